@@ -1,0 +1,21 @@
+"""Errors whose message is fit to show to a user as it is."""
+
+
+class KcppError(Exception):
+    """Something went wrong that is no bug of kcpp's. The message is one line and names the cause."""
+
+
+class ModelError(KcppError):
+    """A model could not be found, downloaded, converted or loaded."""
+
+
+class RequestError(KcppError):
+    """The caller asked for something invalid. `field` is the setting at fault, where there is one."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class EngineError(KcppError):
+    """The engine failed, or its process ended, through no fault of the request."""

@@ -1,0 +1,52 @@
+# Builds the pinned llama.cpp into a prefix that the adapter, the tests and the benchmark share.
+cmake_minimum_required(VERSION 3.24)
+project(kcpp_llama C CXX)
+
+set(LLAMA_CPP_SOURCE "" CACHE PATH "The llama.cpp source tree")
+
+# Without these, git would describe whichever repository encloses the source.
+set(LLAMA_BUILD_COMMIT f5e6915c2)
+set(LLAMA_BUILD_NUMBER 0)
+
+foreach(option IN ITEMS BUILD_SHARED_LIBS GGML_BACKEND_DL GGML_RPC LLAMA_BUILD_COMMON)
+    set(${option} ON CACHE BOOL "" FORCE)
+endforeach()
+# Declared so that llama-server, the benchmark's baseline, can be built on request.
+foreach(option IN ITEMS LLAMA_BUILD_TOOLS LLAMA_BUILD_SERVER)
+    set(${option} ON CACHE BOOL "" FORCE)
+endforeach()
+# Each of these would download something, or link a library that only this machine has.
+foreach(option IN ITEMS LLAMA_OPENSSL LLAMA_SUBPROCESS LLAMA_USE_PREBUILT_UI GGML_RPC_RDMA)
+    set(${option} OFF CACHE BOOL "" FORCE)
+endforeach()
+set(LLAMA_ALL_WARNINGS OFF CACHE BOOL "" FORCE)
+include(cpu_features.cmake)
+
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+
+add_subdirectory("${LLAMA_CPP_SOURCE}" upstream EXCLUDE_FROM_ALL)
+
+# Our own file names keep these apart from any other llama.cpp loaded in the same process.
+set(libraries ggml-base ggml llama llama-common)
+foreach(library IN LISTS libraries)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME kcpp-${library})
+endforeach()
+
+# A wheel cannot hold symbolic links, so no file gets a version suffix.
+foreach(target IN LISTS libraries GGML_AVAILABLE_BACKENDS)
+    set_property(TARGET ${target} PROPERTY VERSION)
+    set_property(TARGET ${target} PROPERTY SOVERSION)
+    install(FILES $<TARGET_FILE:${target}> DESTINATION lib)
+endforeach()
+add_custom_target(shipped ALL DEPENDS ${libraries} ${GGML_AVAILABLE_BACKENDS})
+
+install(DIRECTORY
+            "${LLAMA_CPP_SOURCE}/include/" "${LLAMA_CPP_SOURCE}/ggml/include/"
+            "${LLAMA_CPP_SOURCE}/common/" "${LLAMA_CPP_SOURCE}/vendor/nlohmann"
+        DESTINATION include/llama.cpp
+        FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
+install(FILES "${LLAMA_CPP_SOURCE}/src/llama-ext.h" DESTINATION include/llama.cpp)
+install(FILES "${LLAMA_CPP_SOURCE}/LICENSE" DESTINATION licenses RENAME llama.cpp.txt)
+install(FILES "${LLAMA_CPP_SOURCE}/licenses/LICENSE-jsonhpp" DESTINATION licenses RENAME nlohmann-json.txt)
+install(FILES "${LLAMA_CPP_SOURCE}/vendor/cpp-httplib/LICENSE" DESTINATION licenses RENAME cpp-httplib.txt)

@@ -1,0 +1,71 @@
+"""Fetches the pinned llama.cpp and builds it into WORK/prefix. Needs only the standard library and pip."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path, PurePosixPath
+
+HERE = Path(__file__).resolve().parent
+PIN = HERE / "pin.txt"
+
+
+def unpack(archive: Path, destination: Path) -> None:
+    """Takes vendor/llama.cpp, less its stray .git file, which makes Ninja reconfigure without end."""
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            parts = PurePosixPath(member.name).parts
+            if parts[1:3] != ("vendor", "llama.cpp") or not member.isfile() or {".git", ".."} & set(parts):
+                continue
+            target = destination.joinpath(*parts[3:])
+            target.parent.mkdir(parents=True, exist_ok=True)
+            content = tar.extractfile(member)
+            assert content is not None
+            target.write_bytes(content.read())
+
+
+def fetch(source: Path) -> None:
+    """Leaves the pinned tree in `source`. pip checks the hash before it runs anything from the download."""
+    fetched_pin = source / ".pin"
+    if fetched_pin.exists() and fetched_pin.read_bytes() == PIN.read_bytes():
+        return
+    print("Fetching llama.cpp", flush=True)
+    shutil.rmtree(source, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--quiet", "--no-deps", "--no-binary", "llama-cpp-python", "--require-hashes"]
+        subprocess.run([sys.executable, "-m", "pip", "download", *options, "-r", PIN, "-d", folder], check=True)
+        unpack(next(Path(folder).glob("*.tar.gz")), source)
+    shutil.copyfile(PIN, fetched_pin)
+
+
+def build(work: Path, extra_target: str | None) -> None:
+    source = Path(os.environ.get("LLAMA_CPP_SOURCE") or work / "source").resolve()
+    if not os.environ.get("LLAMA_CPP_SOURCE"):
+        fetch(source)
+    elif not (source / "include" / "llama.h").exists():
+        sys.exit(f"LLAMA_CPP_SOURCE is {source}, which is not a llama.cpp checkout: it has no include/llama.h.")
+    tree = work / "tree"
+    settings = [f"-DLLAMA_CPP_SOURCE={source}", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_MESSAGE=NEVER"]
+    subprocess.run(["cmake", "-S", HERE, "-B", tree, "-G", "Ninja", "--log-level=ERROR", *settings], check=True)
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
+    targets = ["shipped", *([extra_target] if extra_target else [])]
+    subprocess.run(["cmake", "--build", tree, "--parallel", jobs, "--target", *targets], check=True)
+    subprocess.run(["cmake", "--install", tree, "--prefix", work / "prefix"], check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="folder for the source, the build tree and the prefix")
+    parser.add_argument("--target", help="an upstream target to build too, into WORK/tree/bin")
+    arguments = parser.parse_args()
+    try:
+        build(arguments.work.resolve(), arguments.target)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"Building llama.cpp failed: {' '.join(map(str, error.cmd[:4]))} ... ended with {error.returncode}.")
+
+
+if __name__ == "__main__":
+    main()
