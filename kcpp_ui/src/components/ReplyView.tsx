@@ -1,0 +1,15 @@
+import { Markdown } from "../markdown/Markdown";
+import type { Reply } from "../state/message";
+import { ReplyFooter } from "./ReplyFooter";
+
+/** `onResume` is null for a reply that later messages have closed. */
+export function ReplyView({ reply, onResume }: { reply: Reply; onResume: (() => void) | null }) {
+  const text = reply.text.value;
+  const status = reply.status.value;
+  return (
+    <article class="reply" aria-label="Reply" aria-busy={status.kind === "streaming"}>
+      <Markdown text={text} />
+      <ReplyFooter text={text} status={status} onResume={onResume} />
+    </article>
+  );
+}
