@@ -4,7 +4,7 @@ const PATHS = {
   copy: "M10 9h9a1 1 0 0 1 1 1v9a1 1 0 0 1-1 1h-9a1 1 0 0 1-1-1v-9a1 1 0 0 1 1-1M5 15H4V5a1 1 0 0 1 1-1h10v1",
   down: "M12 5v14M6 13l6 6 6-6",
   plus: "M12 5v14M5 12h14",
-  stop: "M7.5 7.5h9v9h-9z",
+  stop: "M6.5 6.5h11v11h-11z",
   up: "M12 19V5M6 11l6-6 6 6",
 };
 

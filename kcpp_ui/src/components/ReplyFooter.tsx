@@ -35,7 +35,7 @@ export function ReplyFooter({ text, status, onResume }: Props) {
       )}
       <div class="reply-details">
         {text !== "" && <CopyButton text={text} subject="reply" />}
-        {status.kind === "finished" && usage && <span class="reply-stats">{statistics(usage, status.continued)}</span>}
+        {status.kind === "finished" && usage && <span>{statistics(usage, status.continued)}</span>}
       </div>
     </>
   );
@@ -69,8 +69,13 @@ function statistics(usage: Usage, continued: boolean): string {
     usage.tokensPerSecond > 0 && `${speed} tokens/s`,
     `${usage.reusedTokens.toLocaleString("en")} of ${count(usage.promptTokens, "prompt token")} reused`,
   ]
-    .filter(Boolean)
+    .filter((part) => part !== false)
+    .map(unbreakable)
     .join(" · ");
+}
+
+function unbreakable(text: string): string {
+  return text.replaceAll(" ", "\u00a0");
 }
 
 function count(amount: number, noun = "token"): string {
