@@ -1,0 +1,48 @@
+"""Turns models that are not GGUF into GGUF, without PyTorch.
+
+Importing this package is cheap: NumPy and gguf load only when a model is checked or converted.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from otherarch._constants import DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION
+from otherarch._errors import ConversionError
+from otherarch._files import settings_files, weight_files
+
+__all__ = [
+    "DEFAULT_OUTPUT_TYPE",
+    "OUTPUT_TYPES",
+    "VERSION",
+    "ConversionError",
+    "check_settings",
+    "convert",
+    "settings_files",
+    "weight_files",
+]
+
+
+def check_settings(folder: Path) -> None:
+    """Raise ConversionError if the settings files alone rule out a conversion. The weights need not be there yet."""
+    from otherarch._checkpoint import read_settings
+
+    read_settings(folder)
+
+
+def convert(
+    folder: Path,
+    destination: Path,
+    output_type: str = DEFAULT_OUTPUT_TYPE,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> None:
+    """Write the safetensors model in `folder` to the GGUF file `destination`, which appears whole or not at all.
+
+    `on_progress` gets the bytes of weights written and their total; an exception from it cancels.
+    Raises ConversionError for a fault of the model's files, and OSError for one of the disk.
+    """
+    from otherarch._checkpoint import read_checkpoint
+    from otherarch._writer import write_gguf
+
+    if output_type not in OUTPUT_TYPES:
+        raise ConversionError(f"{output_type} is not a type that can be written. Choose {', '.join(OUTPUT_TYPES)}.")
+    write_gguf(read_checkpoint(folder), destination, output_type, on_progress)

@@ -1,0 +1,116 @@
+"""The Llama architecture: its settings, and its tensors under GGUF's names."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import gguf
+from pydantic import PositiveFloat, PositiveInt
+
+from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
+from otherarch._model import Floats, Tensor
+from otherarch._rope import RopeConfig, read_rope
+from otherarch._safetensors import StoredTensor
+from otherarch._settings import read_json
+
+_ROTATED = (".attn_q.", ".attn_k.")
+# Older checkpoints saved this buffer, which follows from the settings.
+_DERIVED = ".rotary_emb.inv_freq"
+
+
+class _Config(RopeConfig):
+    vocab_size: PositiveInt
+    hidden_size: PositiveInt
+    intermediate_size: PositiveInt
+    num_hidden_layers: PositiveInt
+    num_attention_heads: PositiveInt
+    num_key_value_heads: PositiveInt | None = None
+    head_dim: PositiveInt | None = None
+    rms_norm_eps: PositiveFloat = 1e-6
+    hidden_act: str = "silu"
+    tie_word_embeddings: bool = False
+    attention_bias: bool = False
+    mlp_bias: bool = False
+
+
+class Llama:
+    gguf_name = "llama"
+
+    def __init__(self, config_path: Path) -> None:
+        config = self._config = read_json(config_path, _Config)
+        if config.hidden_act not in ("silu", "swish"):
+            raise ConversionError(f"config.json has hidden_act {config.hidden_act!r}, and Llama has silu. {GET_A_GGUF}")
+        self.vocabulary_size: int = config.vocab_size
+        self._head_size = config.head_dim or config.hidden_size // config.num_attention_heads
+        self._kv_heads = config.num_key_value_heads or config.num_attention_heads
+        if self._head_size % 2 or not self._head_size or config.num_attention_heads % self._kv_heads:
+            raise ConversionError(f"the head counts and sizes in config.json do not fit together. {GET_IT_AGAIN}")
+        self._rope = read_rope(config, self._head_size)
+
+    def add_to(self, writer: gguf.GGUFWriter) -> None:
+        config = self._config
+        writer.add_vocab_size(config.vocab_size)
+        writer.add_context_length(config.max_position_embeddings)
+        writer.add_embedding_length(config.hidden_size)
+        writer.add_feed_forward_length(config.intermediate_size)
+        writer.add_block_count(config.num_hidden_layers)
+        writer.add_head_count(config.num_attention_heads)
+        writer.add_head_count_kv(self._kv_heads)
+        writer.add_key_length(self._head_size)
+        writer.add_value_length(self._head_size)
+        writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+        self._rope.add_to(writer)
+
+    def tensors(self, stored: Mapping[str, StoredTensor]) -> list[Tensor]:
+        """Account for every stored tensor: one that is missing, left over or misshapen means another model."""
+        unused = {name: tensor for name, tensor in stored.items() if not name.endswith(_DERIVED)}
+        tensors = []
+        for stored_name, name, shape in self._layout("lm_head.weight" in stored):
+            source = unused.pop(stored_name, None)
+            if source is None:
+                raise ConversionError(f"the weights lack {stored_name}, which config.json implies. {GET_IT_AGAIN}")
+            if source.shape != shape:
+                raise ConversionError(
+                    f"{stored_name} has the shape {list(source.shape)}, but config.json implies {list(shape)}. "
+                    "Use the config.json that came with these weights."
+                )
+            rotated = any(part in name for part in _ROTATED)
+            tensors.append(Tensor(name, shape, partial(self._pair_rotated_rows, source) if rotated else source.read))
+        if unused:
+            raise ConversionError(f"the weights hold {min(unused)}, for which config.json has no place. {GET_A_GGUF}")
+        if (divisors := self._rope.frequency_divisors) is not None:
+            tensors.append(Tensor("rope_freqs.weight", divisors.shape, lambda: [divisors]))
+        return tensors
+
+    def _layout(self, has_own_output: bool) -> Iterator[tuple[str, str, tuple[int, ...]]]:
+        """Each tensor's stored name, GGUF name and shape."""
+        config = self._config
+        width, inner = config.hidden_size, config.intermediate_size
+        queries, keys = config.num_attention_heads * self._head_size, self._kv_heads * self._head_size
+        layer_parts = (
+            ("input_layernorm", "attn_norm", (width,), False),
+            ("self_attn.q_proj", "attn_q", (queries, width), config.attention_bias),
+            ("self_attn.k_proj", "attn_k", (keys, width), config.attention_bias),
+            ("self_attn.v_proj", "attn_v", (keys, width), config.attention_bias),
+            ("self_attn.o_proj", "attn_output", (width, queries), config.attention_bias),
+            ("post_attention_layernorm", "ffn_norm", (width,), False),
+            ("mlp.gate_proj", "ffn_gate", (inner, width), config.mlp_bias),
+            ("mlp.up_proj", "ffn_up", (inner, width), config.mlp_bias),
+            ("mlp.down_proj", "ffn_down", (width, inner), config.mlp_bias),
+        )
+        yield "model.embed_tokens.weight", "token_embd.weight", (config.vocab_size, width)
+        for layer in range(config.num_hidden_layers):
+            for stored_part, part, shape, has_bias in layer_parts:
+                yield f"model.layers.{layer}.{stored_part}.weight", f"blk.{layer}.{part}.weight", shape
+                if has_bias:
+                    yield f"model.layers.{layer}.{stored_part}.bias", f"blk.{layer}.{part}.bias", shape[:1]
+        yield "model.norm.weight", "output_norm.weight", (width,)
+        if has_own_output or not config.tie_word_embeddings:
+            yield "lm_head.weight", "output.weight", (config.vocab_size, width)
+
+    def _pair_rotated_rows(self, source: StoredTensor) -> Iterator[Floats]:
+        """transformers rotates row i of a head with row i + size/2, and llama.cpp rotates neighbours."""
+        half = self._head_size // 2
+        order = [row for first in range(half) for row in (first, first + half)]
+        for rows in source.read(row_multiple=self._head_size):
+            yield rows.reshape(-1, self._head_size, *rows.shape[1:])[:, order].reshape(rows.shape)

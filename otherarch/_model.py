@@ -1,0 +1,31 @@
+"""A model as the writer sees it, whatever format and architecture it came from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor under its GGUF name. `read` yields it in runs of whole rows, so it is never all in memory."""
+
+    name: str
+    shape: tuple[int, ...]
+    read: Callable[[], Iterable[Floats]]
+
+
+class Metadata(Protocol):
+    def add_to(self, writer: gguf.GGUFWriter) -> None: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    architecture: str
+    metadata: Sequence[Metadata]
+    tensors: Sequence[Tensor]
