@@ -1,0 +1,48 @@
+"""What can be told about a GGUF file from its name and its first bytes."""
+
+import re
+from pathlib import Path
+
+from kcpp._errors import ModelError
+
+START_BYTES = 512
+_PART = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>(?!00000)\d{5})(?P<suffix>\.gguf)", re.IGNORECASE)
+
+
+def part_names(name: str) -> list[str]:
+    """All parts of the model that `name` belongs to, in order: just `name`, unless the model is split."""
+    part = _PART.fullmatch(name)
+    if not part:
+        return [name]
+    count = part["count"]
+    return [f"{part['stem']}-{number:05}-of-{count}{part['suffix']}" for number in range(1, int(count) + 1)]
+
+
+def check_start(name: str, start: bytes) -> None:
+    """Raise ModelError, saying what the file is instead, unless `start` is the beginning of a GGUF file."""
+    if start.startswith(b"GGUF"):
+        return
+    if not start:
+        fault = "is empty. Download it again."
+    elif start.startswith(b"version https://git-lfs"):
+        fault = "is a Git LFS pointer, not the model. Run `git lfs pull` in its repository, or download the file."
+    elif start.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
+        fault = "is a web page, not a model. Use the address behind that page's download button."
+    elif start[8:10] == b'{"':
+        fault = "is a safetensors file. Give the folder that holds it with its config.json, or hf:OWNER/REPO."
+    elif start[:4] in (b"lmgg", b"fmgg", b"tjgg"):
+        fault = "is in a GGML format from before GGUF. Use a GGUF of this model."
+    else:
+        fault = "is not a GGUF file. Give a .gguf file or a folder of safetensors."
+    raise ModelError(f"{name} {fault}")
+
+
+def checked_first_part(path: Path) -> Path:
+    """The file to load for the model that `path` is, or is a part of."""
+    parts = [path.with_name(name) for name in part_names(path.name)]
+    for part in parts:
+        if not part.exists():
+            raise ModelError(f"{part} is missing. The model has {len(parts)} parts: put them all in one folder.")
+        with part.open("rb") as file:
+            check_start(str(part), file.read(START_BYTES))
+    return parts[0]

@@ -1,0 +1,80 @@
+"""Models on Hugging Face: from the store when they are there, and otherwise fetched into it."""
+
+from pathlib import Path
+
+from kcpp._errors import ModelError
+from kcpp.models._conversion import Conversion
+from kcpp.models._gguf_file import checked_first_part
+from kcpp.models._hub_choice import GgufChoice, SafetensorsChoice, choose
+from kcpp.models._hub_listing import HubFile, repository_folder, store_listing, stored_listings
+from kcpp.models._hub_source import HubSource
+from kcpp.models._progress import Report
+from kcpp.models._store import key, safe_name
+
+_Choice = GgufChoice | SafetensorsChoice
+
+
+def resolve_hub(source: HubSource, report: Report) -> Path:
+    for listing in stored_listings(source.repository):
+        try:
+            choice = choose(source, listing)
+        except ModelError:
+            continue  # the repository may have gained the file since
+        if _is_stored(source, choice):
+            return _as_gguf(source, choice, report)
+    return _as_gguf(source, _fetch(source, report), report)
+
+
+def _download_folder(source: HubSource, choice: _Choice) -> Path:
+    """Keyed on content, so that a commit that only edits the README does not restart a download."""
+    return repository_folder(source.repository) / key([(file.path, file.git_id) for file in _files(choice)])
+
+
+def _files(choice: _Choice) -> list[HubFile]:
+    return choice.parts if isinstance(choice, GgufChoice) else choice.settings + choice.weights
+
+
+def _paths(source: HubSource, choice: _Choice) -> list[Path]:
+    folder = _download_folder(source, choice)
+    return [folder / safe_name(file.path.rpartition("/")[2]) for file in _files(choice)]
+
+
+def _conversion(source: HubSource, choice: SafetensorsChoice) -> Conversion:
+    name = source.repository.partition("/")[2]
+    return Conversion(source.label, name, choice.output_type, _download_folder(source, choice).name)
+
+
+def _is_stored(source: HubSource, choice: _Choice) -> bool:
+    if isinstance(choice, SafetensorsChoice) and _conversion(source, choice).path.is_file():
+        return True
+    return all(path.is_file() for path in _paths(source, choice))
+
+
+def _as_gguf(source: HubSource, choice: _Choice, report: Report) -> Path:
+    if isinstance(choice, GgufChoice):
+        return checked_first_part(_paths(source, choice)[0])
+    return _conversion(source, choice).run(_download_folder(source, choice), report)
+
+
+def _fetch(source: HubSource, report: Report) -> _Choice:
+    from kcpp.models._download import Download, download_all
+    from kcpp.models._hub_api import fetch_listing, file_url, hub_client
+
+    with hub_client(source.label) as client:
+        listing = fetch_listing(client, source.repository)
+        choice = choose(source, listing)
+        store_listing(source.repository, listing)
+        downloads = [
+            Download(file_url(source.repository, listing.commit, file.path), path, file.size, file.sha256, pinned=True)
+            for file, path in zip(_files(choice), _paths(source, choice), strict=True)
+        ]
+        if isinstance(choice, GgufChoice):
+            download_all(client, downloads, downloads[0].path.stem, report)
+        elif not _is_stored(source, choice):
+            conversion = _conversion(source, choice)
+            total = sum(file.size for file in _files(choice))
+            # The small files first: a model that cannot be converted is refused before its gigabytes are fetched.
+            download_all(client, downloads[: len(choice.settings)], conversion.model_name, report, total)
+            conversion.check_settings(_download_folder(source, choice))
+            download_all(client, downloads, conversion.model_name, report)
+    return choice

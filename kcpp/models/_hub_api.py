@@ -1,0 +1,52 @@
+"""Talks to Hugging Face, or to the mirror in HF_ENDPOINT.
+
+huggingface_hub supplies only the token: its downloader throws away a partial file when the process ends.
+"""
+
+import os
+from urllib.parse import quote, urljoin, urlsplit
+
+from huggingface_hub import get_token
+
+from kcpp.models._http import TIMEOUT_SECONDS, Client
+from kcpp.models._hub_listing import HubFile, Listing
+from kcpp.models._hub_source import endpoint, is_on_hub
+
+# To a stranger the hub answers 401 for a repository that does not exist, too.
+_DENIED = "Check the name. For a gated or private model, get access on its page and set HF_TOKEN to your token."
+
+
+def hub_client(label: str) -> Client:
+    timeout = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
+    return Client(
+        label, get_token(), _DENIED, int(timeout) if timeout.isdecimal() and int(timeout) else TIMEOUT_SECONDS
+    )
+
+
+def file_url(repository: str, commit: str, path: str) -> str:
+    return f"{endpoint()}/{repository}/resolve/{quote(commit)}/{quote(path)}"
+
+
+def fetch_listing(client: Client, repository: str) -> Listing:
+    api = f"{endpoint()}/api/models/{repository}"
+    files: dict[str, HubFile] = {}
+    try:
+        commit = client.get_json(api)[0]["sha"]
+        page = f"{api}/tree/{quote(commit)}?recursive=true"
+        while True:
+            entries, next_page = client.get_json(page)
+            for entry in entries:
+                if entry["type"] == "file":
+                    sha256 = (entry.get("lfs") or {}).get("oid", "")
+                    # The hub masks the checksum of a gated file with asterisks.
+                    known = sha256 if sha256.isalnum() else None
+                    files[entry["path"]] = HubFile(entry["path"], int(entry["size"]), entry["oid"], known)
+            if not next_page:
+                return Listing(commit, files)
+            page = urljoin(page, next_page)
+            if not is_on_hub(urlsplit(page)):  # a mirror that passes on the hub's own links
+                page = f"{api}/tree/{quote(commit)}?{urlsplit(page).query}"
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise client.failure(
+            f"{endpoint()} did not answer with a list of files", "Check HF_ENDPOINT, or sign in to this network."
+        ) from None
