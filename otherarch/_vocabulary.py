@@ -116,7 +116,7 @@ def read_vocabulary(folder: Path, size: int) -> Vocabulary:
         tokens=tokens,
         types=[token_type for _, token_type in rows],
         merges=tokenizer.merges(),
-        special_ids=_special_ids(folder, names, ids),
+        special_ids=_special_ids(folder, names, ids, adds_bos),
         adds_bos=adds_bos,
         chat_template=read_text(template_path) if template_path.exists() else config.chat_template,
     )
@@ -152,7 +152,7 @@ def _mark_sentencepiece_types(entries: dict[int, tuple[str, TokenType]], unknown
             entries[token] = (text.replace(SPACE_MARK, " "), token_type)
 
 
-def _special_ids(folder: Path, names: dict[str, str], ids: dict[str, int]) -> dict[str, int]:
+def _special_ids(folder: Path, names: dict[str, str], ids: dict[str, int], adds_bos: bool) -> dict[str, int]:
     """Names from the tokenizer's files come first: fine-tunes often leave the base model's ids in config.json."""
     named = {role: ids[text] for role, text in names.items() if text in ids}
     config = read_json(folder / "config.json", _SpecialIds)
@@ -166,8 +166,11 @@ def _special_ids(folder: Path, names: dict[str, str], ids: dict[str, int]) -> di
         raise ConversionError("no file names the token that ends a text. Set eos_token in tokenizer_config.json.")
     keys = gguf.Keys.Tokenizer
     special = dict(zip((keys.EOS_ID, keys.EOT_ID, keys.EOM_ID), ends, strict=False))
+    starts = valid(named.get("bos_token"), config.bos_token_id)
+    if adds_bos and not starts:
+        raise ConversionError("no file names the token that starts a text. Set bos_token in tokenizer_config.json.")
     # Without a BOS llama.cpp would pick an ordinary token for it.
-    special[keys.BOS_ID] = valid(named.get("bos_token"), config.bos_token_id, ends[0])[0]
+    special[keys.BOS_ID] = (starts or ends)[0]
     for role, key in (("unk_token", keys.UNK_ID), ("pad_token", keys.PAD_ID)):
         if role in named:
             special[key] = named[role]
