@@ -71,7 +71,7 @@ class Client:
             raise TransientError("the connection was cut") from error
         except requests.ConnectionError as error:
             raise TransientError("the connection to the server failed") from error
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:  # urllib3 raises the latter for a bad host name
             raise self.failure(f"the request failed ({type(error).__name__})", "Check the address.") from error
 
     def get_json(self, url: str) -> tuple[Any, str | None]:

@@ -40,8 +40,10 @@ def _paths(source: HubSource, choice: _Choice) -> list[Path]:
 
 
 def _conversion(source: HubSource, choice: SafetensorsChoice) -> Conversion:
-    name = source.repository.partition("/")[2]
-    return Conversion(source.label, name, choice.output_type, _download_folder(source, choice).name)
+    name = choice.repository.rpartition("/")[2]
+    return Conversion(
+        HubSource(choice.repository).label, name, choice.output_type, _download_folder(source, choice).name
+    )
 
 
 def _is_stored(source: HubSource, choice: _Choice) -> bool:

@@ -31,7 +31,8 @@ def fetch_listing(client: Client, repository: str) -> Listing:
     api = f"{endpoint()}/api/models/{repository}"
     files: dict[str, HubFile] = {}
     try:
-        commit = client.get_json(api)[0]["sha"]
+        about, _ = client.get_json(api)
+        commit = about["sha"]
         page = f"{api}/tree/{quote(commit)}?recursive=true"
         while True:
             entries, next_page = client.get_json(page)
@@ -42,7 +43,7 @@ def fetch_listing(client: Client, repository: str) -> Listing:
                     known = sha256 if sha256.isalnum() else None
                     files[entry["path"]] = HubFile(entry["path"], int(entry["size"]), entry["oid"], known)
             if not next_page:
-                return Listing(commit, files)
+                return Listing(about.get("id", repository), commit, files)
             page = urljoin(page, next_page)
             if not is_on_hub(urlsplit(page)):  # a mirror that passes on the hub's own links
                 page = f"{api}/tree/{quote(commit)}?{urlsplit(page).query}"

@@ -21,6 +21,7 @@ class GgufChoice:
 
 @dataclass(frozen=True)
 class SafetensorsChoice:
+    repository: str
     settings: list[HubFile]
     weights: list[HubFile]
     output_type: str
@@ -46,7 +47,7 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
     output_type = source.quant or otherarch.DEFAULT_OUTPUT_TYPE
     if weights and output_type in otherarch.OUTPUT_TYPES:
         settings = [listing.files[name] for name in otherarch.settings_files(top_level)]
-        return SafetensorsChoice(settings, [listing.files[name] for name in weights], output_type)
+        return SafetensorsChoice(listing.repository, settings, [listing.files[name] for name in weights], output_type)
     if models:
         raise ModelError(f"{source.label} has no {source.quant} file. {_how_to_name(source, models)}")
     if weights:

@@ -17,6 +17,7 @@ class HubFile:
 
 @dataclass(frozen=True)
 class Listing:
+    repository: str  # as the hub spells it
     commit: str
     files: dict[str, HubFile]  # by path
 
@@ -30,12 +31,18 @@ def stored_listings(repository: str) -> Iterator[Listing]:
     """Newest first."""
     paths = repository_folder(repository).glob("listing-*.json")
     for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True):
-        if record := read_record(path):
-            yield Listing(record["commit"], {file["path"]: HubFile(**file) for file in record["files"]})
+        record = read_record(path) or {}
+        try:
+            files = {file["path"]: HubFile(**file) for file in record["files"]}
+            listing = Listing(record["repository"], record["commit"], files)
+        except (KeyError, TypeError):
+            continue  # it will be fetched again
+        yield listing
 
 
 def store_listing(repository: str, listing: Listing) -> None:
     folder = repository_folder(repository)
-    record = {"commit": listing.commit, "files": [asdict(file) for file in listing.files.values()]}
+    files = [asdict(file) for file in listing.files.values()]
+    record = {"repository": listing.repository, "commit": listing.commit, "files": files}
     with locked(folder, while_waiting=lambda: None):
         write_record(folder / f"listing-{key(listing.commit)}.json", record)
