@@ -7,6 +7,7 @@ set(LLAMA_CPP_SOURCE "" CACHE PATH "The llama.cpp source tree")
 # Without these, git would describe whichever repository encloses the source.
 set(LLAMA_BUILD_COMMIT f5e6915c2)
 set(LLAMA_BUILD_NUMBER 0)
+set(GIT_EXE OFF)
 
 foreach(option IN ITEMS BUILD_SHARED_LIBS GGML_BACKEND_DL GGML_RPC LLAMA_BUILD_COMMON)
     set(${option} ON CACHE BOOL "" FORCE)
@@ -46,7 +47,8 @@ install(DIRECTORY
             "${LLAMA_CPP_SOURCE}/common/" "${LLAMA_CPP_SOURCE}/vendor/nlohmann"
         DESTINATION include/llama.cpp
         FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
-install(FILES "${LLAMA_CPP_SOURCE}/src/llama-ext.h" DESTINATION include/llama.cpp)
+install(FILES "${LLAMA_CPP_SOURCE}/src/llama-ext.h" "${LLAMA_CPP_SOURCE}/src/llama-arch.h"
+        DESTINATION include/llama.cpp)
 install(FILES "${LLAMA_CPP_SOURCE}/LICENSE" DESTINATION licenses RENAME llama.cpp.txt)
 install(FILES "${LLAMA_CPP_SOURCE}/licenses/LICENSE-jsonhpp" DESTINATION licenses RENAME nlohmann-json.txt)
 install(FILES "${LLAMA_CPP_SOURCE}/vendor/cpp-httplib/LICENSE" DESTINATION licenses RENAME cpp-httplib.txt)

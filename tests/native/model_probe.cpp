@@ -84,8 +84,8 @@ void write_logits(const Model& model, const std::string& path) {
     }
     require(llama_process(context.get(), LLAMA_PROCESS_TYPE_DECODE, batch.get()) == 0, "decoding failed");
 
-    const auto row_bytes = static_cast<std::streamsize>(sizeof(float)) *
-                           llama_vocab_n_tokens(llama_model_get_vocab(model.get()));
+    const auto row_bytes =
+        static_cast<std::streamsize>(sizeof(float)) * llama_vocab_n_tokens(llama_model_get_vocab(model.get()));
     std::ofstream output(path, std::ios::binary);
     for (int32_t index = 0; index < count; ++index) {
         output.write(reinterpret_cast<const char*>(llama_get_logits_ith(context.get(), index)), row_bytes);
@@ -114,7 +114,7 @@ void run(const std::vector<std::string>& arguments) {
     }
 }
 
-}  // namespace
+} // namespace
 
 int main(int argc, char** argv) {
     try {

@@ -1,0 +1,74 @@
+# Builds the adapter as one shared library, and installs it with llama.cpp's libraries and the Python binding.
+cmake_minimum_required(VERSION 3.25)
+project(kcpp CXX)
+
+option(KCPP_TESTS "Build the C++ tests and the scripted library" OFF)
+option(KCPP_SANITIZE "Build our code with the address and undefined-behaviour sanitizers" OFF)
+set(KCPP_LLAMA_PREFIX "" CACHE PATH "A prefix made by llama.cpp/build.py; if empty, one is built here")
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+
+find_package(Threads REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    unset(CMAKE_CXX_COMPILER_LAUNCHER CACHE)
+endif()
+
+if(NOT KCPP_LLAMA_PREFIX)
+    set(KCPP_LLAMA_PREFIX "${CMAKE_BINARY_DIR}/llama.cpp/prefix")
+    cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_folder)
+    execute_process(
+        COMMAND "${CMAKE_COMMAND}" -E env --modify "PATH=path_list_prepend:${cmake_folder}"
+                "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/llama.cpp/build.py" "${CMAKE_BINARY_DIR}/llama.cpp"
+        COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+add_library(llama_cpp INTERFACE)
+target_include_directories(llama_cpp SYSTEM INTERFACE "${KCPP_LLAMA_PREFIX}/include/llama.cpp")
+foreach(name IN ITEMS llama-common llama ggml ggml-base)
+    find_library(library_${name} kcpp-${name} PATHS "${KCPP_LLAMA_PREFIX}/lib" NO_DEFAULT_PATH NO_CACHE REQUIRED)
+    target_link_libraries(llama_cpp INTERFACE "${library_${name}}")
+endforeach()
+
+if(NOT MSVC)
+    add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
+endif()
+if(KCPP_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+    add_compile_definitions(_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS adapter/*.cpp)
+list(FILTER engine_sources EXCLUDE REGEX "/load_model\\.cpp$")
+add_library(kcpp_engine OBJECT gpttype_adapter.cpp ${engine_sources})
+target_include_directories(kcpp_engine PUBLIC "${PROJECT_SOURCE_DIR}")
+target_compile_definitions(kcpp_engine PUBLIC KCPP_BUILDING)
+target_link_libraries(kcpp_engine PUBLIC llama_cpp Threads::Threads)
+
+add_library(kcpp SHARED adapter/runner/load_model.cpp)
+target_link_libraries(kcpp PRIVATE kcpp_engine)
+
+add_custom_command(
+    OUTPUT declarations.py
+    COMMAND Python::Interpreter -P "${PROJECT_SOURCE_DIR}/kcpp/engine/generate_declarations.py"
+            "${PROJECT_SOURCE_DIR}/expose.h" declarations.py
+    DEPENDS expose.h kcpp/engine/generate_declarations.py)
+add_custom_target(declarations ALL DEPENDS declarations.py)
+
+set(native kcpp/engine/_native)
+install(TARGETS kcpp LIBRARY DESTINATION ${native} RUNTIME DESTINATION ${native})
+install(FILES "${CMAKE_BINARY_DIR}/declarations.py" DESTINATION ${native})
+install(DIRECTORY "${KCPP_LLAMA_PREFIX}/lib/" "${KCPP_LLAMA_PREFIX}/licenses" DESTINATION ${native})
+
+if(KCPP_TESTS)
+    add_subdirectory(tests/native)
+endif()

@@ -1,0 +1,43 @@
+// The few types that every part of the engine shares.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace kcpp {
+
+using Token = int32_t;
+using Tokens = std::vector<Token>;
+constexpr Token no_token = -1;
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_between(Clock::time_point from, Clock::time_point to) {
+    return std::chrono::duration<double>(to - from).count();
+}
+
+// Positions and counts are signed throughout, as in llama.cpp, so that differences are safe.
+template <typename Container> int count(const Container& container) {
+    return static_cast<int>(container.size());
+}
+
+// The caller's input is at fault. Any other exception is the engine's own failure.
+struct InvalidArgument : std::runtime_error {
+    InvalidArgument(std::string field_name, const std::string& message)
+        : std::runtime_error(message), field(std::move(field_name)) {}
+    std::string field;
+};
+
+struct LoadFailed : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+struct LoadCancelled : std::runtime_error {
+    LoadCancelled() : std::runtime_error("loading was cancelled") {}
+};
+
+} // namespace kcpp

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "adapter/runner/model.h"
+
+namespace kcpp {
+
+// Sizes the model's memory on a dry run, then loads it. Throws LoadFailed, LoadCancelled or InvalidArgument.
+Model load_llama_model(const LoadOptions& options);
+
+} // namespace kcpp

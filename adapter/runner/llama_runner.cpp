@@ -1,0 +1,114 @@
+#include "adapter/runner/llama_runner.h"
+
+#include "adapter/runner/llama_backend.h"
+
+namespace kcpp {
+
+MemoryKind memory_kind_of(const llama_model& model) {
+    if (llama_model_is_recurrent(&model) || llama_model_is_hybrid(&model)) {
+        return MemoryKind::recurrent;
+    }
+    return llama_model_n_swa(&model) > 0 ? MemoryKind::window : MemoryKind::rewindable;
+}
+
+LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters)
+    : model_(std::move(model)) {
+    const LoggedError logged;
+    context_.reset(llama_init_from_model(model_.get(), parameters));
+    if (!context_) {
+        throw LoadFailed("a pool of " + std::to_string(parameters.n_ctx) + " tokens could not be set up (" +
+                         logged.cause() + "); try a smaller context");
+    }
+    memory_ = llama_get_memory(context_.get());
+    batch_ = common_batch(context_.get());
+
+    common_params threading;
+    threading.cpuparams.n_threads = parameters.n_threads;
+    threading.cpuparams_batch.n_threads = parameters.n_threads_batch;
+    threadpools_.init(context_.get(), threading);
+
+    llama_set_abort_callback(
+        context_.get(),
+        [](void* self) {
+            const auto& should_stop = static_cast<LlamaRunner*>(self)->should_stop_;
+            return should_stop && should_stop();
+        },
+        this);
+
+    shape_.kind = memory_kind_of(*model_);
+    shape_.window = llama_model_n_swa(model_.get());
+    shape_.cells = static_cast<int>(llama_n_ctx(context_.get()));
+    shape_.sequences = static_cast<int>(llama_n_seq_max(context_.get()));
+    shape_.batch_size = static_cast<int>(llama_n_batch(context_.get()));
+}
+
+DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
+    batch_.clear();
+    for (const BatchEntry& entry : batch) {
+        batch_.add(entry.token, entry.position, entry.sequence, entry.wants_logits);
+    }
+    // A shift is computed at the start of the next decode, and must not be left half done.
+    should_stop_ = std::exchange(shift_pending_, false) ? nullptr : should_stop;
+    const LoggedError logged;
+    const int status = llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get());
+    should_stop_ = nullptr;
+    switch (status) {
+    case 0:
+        // A GPU would otherwise still be computing, and the scheduler's clock would miss that time.
+        llama_synchronize(context_.get());
+        return DecodeResult::done;
+    case 1:
+        return DecodeResult::no_room;
+    case 2:
+        return DecodeResult::interrupted;
+    default:
+        throw std::runtime_error("the model could not compute a step: " + logged.cause());
+    }
+}
+
+const float* LlamaRunner::logits(int batch_index) {
+    const float* row = llama_get_logits_ith(context_.get(), batch_index);
+    if (row == nullptr) {
+        throw std::runtime_error("the model gave no logits");
+    }
+    return row;
+}
+
+Span LlamaRunner::span(SequenceId sequence) const {
+    const int last = llama_memory_seq_pos_max(memory_, sequence);
+    return last < 0 ? Span{} : Span{llama_memory_seq_pos_min(memory_, sequence), last + 1};
+}
+
+bool LlamaRunner::remove(SequenceId sequence, int begin, int end) {
+    return llama_memory_seq_rm(memory_, sequence, begin, end);
+}
+
+void LlamaRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
+    llama_memory_seq_cp(memory_, from, to, begin, end);
+}
+
+void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
+    // llama.cpp would abort at the next decode, or move only the labels.
+    if (shape_.kind != MemoryKind::rewindable || !llama_memory_can_shift(memory_) ||
+        llama_model_rope_type(model_.get()) == LLAMA_ROPE_TYPE_NONE) {
+        throw std::logic_error("this model's memory cannot be shifted");
+    }
+    llama_memory_seq_add(memory_, sequence, begin, end, distance);
+    shift_pending_ = true;
+}
+
+State LlamaRunner::save_checkpoint(SequenceId sequence) {
+    constexpr auto flags = LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+    State state(llama_state_seq_get_size_ext(context_.get(), sequence, flags));
+    if (llama_state_seq_get_data_ext(context_.get(), state.data(), state.size(), sequence, flags) != state.size()) {
+        throw std::runtime_error("the model's state could not be saved");
+    }
+    return state;
+}
+
+bool LlamaRunner::restore_checkpoint(SequenceId sequence, const State& state) {
+    return llama_state_seq_set_data_ext(context_.get(), state.data(), state.size(), sequence,
+                                        LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY) != 0;
+}
+
+} // namespace kcpp

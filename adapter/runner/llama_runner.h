@@ -1,0 +1,40 @@
+#pragma once
+
+#include "adapter/runner/runner.h"
+
+#include <common.h>
+#include <llama-cpp.h>
+
+#include <memory>
+
+namespace kcpp {
+
+MemoryKind memory_kind_of(const llama_model& model);
+
+class LlamaRunner final : public Runner {
+  public:
+    // Throws LoadFailed if the context cannot be allocated.
+    LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters);
+
+    const MemoryShape& shape() const override { return shape_; }
+    DecodeResult decode(const Batch& batch, const std::function<bool()>& should_stop) override;
+    const float* logits(int batch_index) override;
+    Span span(SequenceId sequence) const override;
+    bool remove(SequenceId sequence, int begin, int end) override;
+    void copy(SequenceId from, SequenceId to, int begin, int end) override;
+    void shift(SequenceId sequence, int begin, int end, int distance) override;
+    State save_checkpoint(SequenceId sequence) override;
+    bool restore_checkpoint(SequenceId sequence, const State& state) override;
+
+  private:
+    std::shared_ptr<llama_model> model_;
+    common_threadpools threadpools_; // outlives the context, which uses it
+    llama_context_ptr context_;
+    llama_memory_t memory_ = nullptr;
+    common_batch batch_;
+    MemoryShape shape_;
+    std::function<bool()> should_stop_;
+    bool shift_pending_ = false;
+};
+
+} // namespace kcpp

@@ -1,0 +1,46 @@
+#include "adapter/runner/llama_vocabulary.h"
+
+#include <common.h>
+#include <llama.h>
+
+namespace kcpp {
+
+LlamaVocabulary::LlamaVocabulary(std::shared_ptr<llama_model> model)
+    : model_(std::move(model)), vocab_(llama_model_get_vocab(model_.get())) {
+    special_tokens_.bos = llama_vocab_bos(vocab_);
+    special_tokens_.add_bos = llama_vocab_get_add_bos(vocab_);
+    for (Token token = 0; token < llama_vocab_n_tokens(vocab_); ++token) {
+        if (llama_vocab_is_eog(vocab_, token)) {
+            special_tokens_.ends.push_back(token);
+        }
+    }
+    int32_t suppressed_count = 0;
+    const llama_token* suppressed = llama_vocab_get_suppress_tokens(vocab_, &suppressed_count);
+    for (int index = 0; index < suppressed_count; ++index) {
+        if (suppressed[index] >= 0 && suppressed[index] < llama_vocab_n_tokens(vocab_)) {
+            special_tokens_.suppressed.push_back(suppressed[index]);
+        }
+    }
+}
+
+int LlamaVocabulary::size() const {
+    return llama_vocab_n_tokens(vocab_);
+}
+
+bool LlamaVocabulary::is_special(Token token) const {
+    return (llama_vocab_get_attr(vocab_, token) & (LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_USER_DEFINED)) != 0;
+}
+
+Tokens LlamaVocabulary::tokenize(std::string_view text) const {
+    return common_tokenize(vocab_, std::string(text), /*add_special=*/false, /*parse_special=*/true);
+}
+
+std::string LlamaVocabulary::detokenize(const Tokens& tokens, bool render_special) const {
+    return common_detokenize(vocab_, tokens, render_special);
+}
+
+std::string LlamaVocabulary::piece(Token token) const {
+    return common_token_to_piece(vocab_, token, /*special=*/false);
+}
+
+} // namespace kcpp

@@ -1,0 +1,52 @@
+// An open model, whatever computes it.
+#pragma once
+
+#include "adapter/chat/chat_template.h"
+#include "adapter/runner/runner.h"
+#include "adapter/runner/vocabulary.h"
+
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace kcpp {
+
+// As kcpp_model_options in expose.h.
+struct LoadOptions {
+    std::string path;
+    int context_size = 0;
+    int pool_size = 0;
+    int parallel_requests = 0;
+    int threads = 0;
+    int gpu_layers = -1;
+    bool no_bos_token = false;
+    uint64_t available_memory = 0;
+    std::function<bool(float)> on_progress = [](float) { return true; };
+};
+
+struct ModelFacts {
+    std::string architecture;
+    std::string quantization;
+    std::string chat_template;
+    std::string devices;
+    uint64_t parameters = 0;
+    uint64_t weight_bytes = 0;
+    int trained_context = 0;
+    int context_size = 0;
+    int parallel_requests = 0;
+    int threads = 0;
+    int layers = 0;
+    int gpu_layers = 0;
+};
+
+struct Model {
+    ModelFacts facts;
+    std::unique_ptr<const Vocabulary> vocabulary;
+    std::unique_ptr<const ChatTemplate> chat_template;
+    std::unique_ptr<Runner> runner;
+};
+
+// The tests' build of the library links its own definition, which makes a scripted model.
+Model load_model(const LoadOptions& options);
+
+} // namespace kcpp

@@ -1,0 +1,34 @@
+// What the engine tells its caller. See kcpp_event in expose.h.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace kcpp {
+
+using RequestId = uint64_t;
+
+enum class EventKind : uint8_t { progress, text, finished };
+enum class FinishReason : uint8_t { none, end_token, stop_string, length, cancelled, error };
+
+struct Usage {
+    int prompt_tokens = 0;
+    int trimmed_tokens = 0;
+    int reused_tokens = 0;
+    int read_tokens = 0;
+    int generated_tokens = 0;
+    double queue_seconds = 0;
+    double prompt_seconds = 0;
+    double generation_seconds = 0;
+};
+
+struct Event {
+    RequestId request_id = 0;
+    EventKind kind = EventKind::progress;
+    FinishReason finish_reason = FinishReason::none;
+    std::string text;
+    Usage usage;
+    bool urgent = false; // someone is waiting for this very event, so it is not gathered with later ones
+};
+
+} // namespace kcpp

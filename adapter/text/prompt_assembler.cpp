@@ -1,0 +1,136 @@
+#include "adapter/text/prompt_assembler.h"
+
+#include <algorithm>
+
+namespace kcpp {
+namespace {
+
+constexpr std::string_view glm_opening = "[gMASK]<sop>";
+constexpr std::string_view empty_thought_channel = "<|channel><channel|>";
+
+bool contains(std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+}
+
+bool remove_prefix(std::string& text, std::string_view prefix) {
+    const bool found = text.compare(0, prefix.size(), prefix) == 0;
+    text.erase(0, found ? prefix.size() : 0);
+    return found;
+}
+
+void append(Tokens& tokens, const Tokens& more) {
+    tokens.insert(tokens.end(), more.begin(), more.end());
+}
+
+int drop_front(Tokens& tokens, int wanted) {
+    const int dropped = std::clamp(wanted, 0, count(tokens));
+    tokens.erase(tokens.begin(), tokens.begin() + dropped);
+    return dropped;
+}
+
+bool is_glm(const ModelFacts& facts) {
+    const std::string& name = facts.architecture;
+    return (name == "glm4" || name == "glm4moe" || name == "deepseek2") && contains(facts.chat_template, glm_opening);
+}
+
+// The template may spell its newline as an escape or as the character.
+bool has_empty_thought_channel(const ModelFacts& facts) {
+    return facts.architecture == "gemma4" && (contains(facts.chat_template, "<|channel>thought\\n<channel|>") ||
+                                              contains(facts.chat_template, "<|channel>thought\n<channel|>"));
+}
+
+bool handles_thought_channel(std::string_view text) {
+    constexpr std::string_view model_turn = "<|turn>model";
+    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+    const bool ends_on_model_turn = text.substr(text.size() - std::min(text.size(), model_turn.size())) == model_turn;
+    return contains(text, "<|channel>") || contains(text, "<channel|>") ||
+           (contains(text, "<|think|>") && ends_on_model_turn);
+}
+
+} // namespace
+
+Tokens PromptParts::joined() const {
+    Tokens tokens = opening;
+    append(tokens, memory);
+    append(tokens, body);
+    return tokens;
+}
+
+PromptAssembler::PromptAssembler(const Model& model, bool no_bos_token)
+    : model_(model), vocabulary_(*model.vocabulary),
+      add_bos_(!no_bos_token && vocabulary_.special_tokens().bos != no_token &&
+               (vocabulary_.special_tokens().add_bos || model.facts.architecture == "gemma4")),
+      is_glm_(is_glm(model.facts)), needs_thought_channel_(has_empty_thought_channel(model.facts)) {}
+
+PromptParts PromptAssembler::assemble(const PromptSource& source, const std::string& memory) const {
+    if (const auto* tokens = std::get_if<Tokens>(&source)) {
+        vocabulary_.validate(*tokens, "prompt");
+        return open_with_bos({{}, vocabulary_.tokenize(memory), *tokens}, /*even_if_absent=*/false);
+    }
+    if (const auto* chat = std::get_if<Chat>(&source)) {
+        return assemble_text(memory, model_.chat_template->render(*chat), /*is_templated=*/true);
+    }
+    return assemble_text(memory, std::get<std::string>(source), /*is_templated=*/false);
+}
+
+PromptParts PromptAssembler::assemble_text(std::string memory, std::string text, bool is_templated) const {
+    if (is_glm_) {
+        for (std::string* part : {&memory, &text}) {
+            if (remove_prefix(*part, glm_opening)) {
+                remove_prefix(*part, " ");
+            }
+        }
+        // A template says for itself what follows the opening.
+        const std::string opening = std::string(glm_opening) + (is_templated ? "" : " ");
+        return {vocabulary_.tokenize(opening), vocabulary_.tokenize(memory), vocabulary_.tokenize(text)};
+    }
+    PromptParts parts = open_with_bos({{}, vocabulary_.tokenize(memory), vocabulary_.tokenize(text)}, add_bos_);
+    if (needs_thought_channel_ && !is_templated && !handles_thought_channel(memory + text)) {
+        append(parts.opening, vocabulary_.tokenize(empty_thought_channel));
+    }
+    return parts;
+}
+
+// A BOS that the client wrote itself moves to the opening, so that it stands once and survives trimming.
+PromptParts PromptAssembler::open_with_bos(PromptParts parts, bool even_if_absent) const {
+    const SpecialTokens& special = vocabulary_.special_tokens();
+    // In a model that wants no BOS, the token of that name may open every turn, and belongs where it stands.
+    if (!special.add_bos && !even_if_absent) {
+        return parts;
+    }
+    bool found = false;
+    for (Tokens* part : {&parts.memory, &parts.body}) {
+        if (!part->empty() && part->front() == special.bos) {
+            drop_front(*part, 1);
+            found = true;
+        }
+    }
+    if (found || even_if_absent) {
+        parts.opening.push_back(special.bos);
+    }
+    return parts;
+}
+
+Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length) const {
+    Prompt prompt;
+    const int length = count(parts.opening) + count(parts.memory) + count(parts.body);
+    if (length + std::min(max_length, std::max(context_size / 16, 1)) > context_size) {
+        // However large max_length is, the prompt keeps three quarters of the context.
+        const int room = context_size - std::min(max_length, context_size / 4);
+        const int excess = length - room;
+        // Where the memory leaves no room, the reply must still follow on from the prompt's last words.
+        const int least_body = count(parts.opening) + count(parts.memory) < room ? 0 : room / 8;
+        prompt.trimmed_tokens = drop_front(parts.body, std::min(excess, count(parts.body) - least_body));
+        prompt.trimmed_tokens += drop_front(parts.memory, excess - prompt.trimmed_tokens);
+    }
+    prompt.tokens = parts.joined();
+    if (prompt.tokens.empty()) {
+        // The model needs one token to go on from; these are what stood between its training texts.
+        const SpecialTokens& special = vocabulary_.special_tokens();
+        const Token fallback = special.ends.empty() ? 0 : special.ends.front();
+        prompt.tokens.push_back(special.bos != no_token ? special.bos : fallback);
+    }
+    return prompt;
+}
+
+} // namespace kcpp

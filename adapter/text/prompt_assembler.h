@@ -1,0 +1,47 @@
+// Turns what a request brings into the tokens that the model reads.
+#pragma once
+
+#include "adapter/runner/model.h"
+
+#include <string>
+#include <variant>
+
+namespace kcpp {
+
+using PromptSource = std::variant<std::string, Tokens, Chat>;
+
+// Read in this order. On overflow the body loses its front, then the memory does; the opening stays.
+struct PromptParts {
+    Tokens opening;
+    Tokens memory;
+    Tokens body;
+
+    Tokens joined() const;
+};
+
+struct Prompt {
+    Tokens tokens;
+    int trimmed_tokens = 0;
+};
+
+class PromptAssembler {
+  public:
+    PromptAssembler(const Model& model, bool no_bos_token);
+
+    // Throws InvalidArgument for a token id outside the vocabulary, or a chat that does not render.
+    PromptParts assemble(const PromptSource& source, const std::string& memory) const;
+    // Trims only if the parts leave the reply next to no room. The result is never empty.
+    Prompt fit(PromptParts parts, int context_size, int max_length) const;
+
+  private:
+    PromptParts assemble_text(std::string memory, std::string text, bool is_templated) const;
+    PromptParts open_with_bos(PromptParts parts, bool even_if_absent) const;
+
+    const Model& model_;
+    const Vocabulary& vocabulary_;
+    bool add_bos_;
+    bool is_glm_;
+    bool needs_thought_channel_;
+};
+
+} // namespace kcpp

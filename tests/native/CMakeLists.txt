@@ -1,0 +1,34 @@
+find_path(DOCTEST_FOLDER doctest/doctest.h HINTS "${CMAKE_CURRENT_BINARY_DIR}")
+if(NOT DOCTEST_FOLDER)
+    set(header "${CMAKE_CURRENT_BINARY_DIR}/doctest/doctest.h")
+    file(DOWNLOAD https://raw.githubusercontent.com/doctest/doctest/v2.4.9/doctest/doctest.h "${header}.part"
+         TIMEOUT 60)
+    file(SHA256 "${header}.part" hash)
+    if(NOT hash STREQUAL 041dced3b82ed2d6c920977fcba16e8b9e49daaa200c81ba0ccec529a4f1fd5d)
+        message(FATAL_ERROR "The C++ tests need doctest, and it could not be downloaded. "
+                            "Install it: apt install doctest-dev, or dnf install doctest-devel.")
+    endif()
+    file(RENAME "${header}.part" "${header}")
+    set(DOCTEST_FOLDER "${CMAKE_CURRENT_BINARY_DIR}")
+endif()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+add_compile_definitions(KCPP_BACKEND_FOLDER="${KCPP_LLAMA_PREFIX}/lib")
+
+file(GLOB scripted_sources CONFIGURE_DEPENDS scripted/*.cpp)
+add_library(scripted_model OBJECT ${scripted_sources})
+target_link_libraries(scripted_model PUBLIC kcpp_engine)
+
+# The whole adapter over the scripted model, for the server's tests.
+add_library(kcpp_scripted SHARED)
+target_link_libraries(kcpp_scripted PRIVATE scripted_model kcpp_engine)
+
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
+add_executable(kcpp_tests main.cpp rig.cpp ${test_sources})
+target_include_directories(kcpp_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
+target_compile_definitions(kcpp_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+target_link_libraries(kcpp_tests PRIVATE scripted_model kcpp_engine)
+
+add_executable(model_probe model_probe.cpp)
+target_link_libraries(model_probe PRIVATE llama_cpp)

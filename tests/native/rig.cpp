@@ -1,0 +1,114 @@
+#include "tests/native/rig.h"
+
+#include "adapter/runner/capacity.h"
+#include "adapter/runner/llama_backend.h"
+#include "adapter/runner/llama_loader.h"
+
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+#include <random>
+
+namespace kcpp::testing {
+namespace {
+
+LoadOptions load_options(const Sizes& sizes) {
+    LoadOptions options;
+    options.context_size = sizes.context;
+    options.pool_size = sizes.pool;
+    options.parallel_requests = sizes.parallel;
+    options.threads = 1;
+    return options;
+}
+
+} // namespace
+
+Model scripted_model_of(MemoryKind kind, const Sizes& sizes) {
+    return scripted::scripted_model(load_options(sizes), {kind, sizes.batch, {}, ""});
+}
+
+Model real_model(const Sizes& sizes) {
+    const char* path = std::getenv("KCPP_TEST_MODEL");
+    if (path == nullptr) {
+        throw std::runtime_error("the suite \"real\" needs a GGUF file in KCPP_TEST_MODEL");
+    }
+    init_llama_backend(KCPP_BACKEND_FOLDER, false);
+    LoadOptions options = load_options(sizes);
+    options.path = path;
+    return load_llama_model(options);
+}
+
+RequestOptions asking(std::string prompt, int max_length) {
+    RequestOptions options;
+    options.prompt = std::move(prompt);
+    options.max_length = max_length;
+    options.sampling.seed = 7;
+    return options;
+}
+
+std::string prose(int length, int seed) {
+    std::mt19937 random(seed);
+    std::string text(1, static_cast<char>('A' + (seed % 26)));
+    while (count(text) < length) {
+        text += random() % 6 == 0 ? ' ' : static_cast<char>('a' + (random() % 26));
+    }
+    return text;
+}
+
+Rig::Rig(Model opened, size_t checkpoint_budget)
+    : model(std::move(opened)), assembler(model, false), scheduler(model, checkpoint_budget, [this](Event event) {
+          Job& job = jobs.at(event.request_id);
+          CHECK_FALSE(job.finished());
+          job.text += event.kind == EventKind::text ? event.text : "";
+          job.events.push_back(std::move(event));
+      }) {
+    scheduler.warm_up();
+}
+
+Job& Rig::submit(RequestOptions options) {
+    options.id = jobs.size();
+    auto request = std::make_shared<Request>(options, model, assembler);
+    scheduler.add(request);
+    return jobs[options.id] = Job{std::move(request), "", {}};
+}
+
+void Rig::step() {
+    scheduler.step();
+    const SequencePool& pool = scheduler.pool();
+    const auto* scripted = dynamic_cast<const scripted::ScriptedRunner*>(model.runner.get());
+    const int sequences = model.runner->shape().sequences;
+    for (SequenceId id = 0; id < sequences; ++id) {
+        const Tokens expected = id < sequences - reserved_sequences ? pool.tokens(id) : Tokens();
+        REQUIRE(model.runner->span(id).end == count(expected));
+        REQUIRE((scripted == nullptr || scripted->context(id) == expected));
+    }
+    REQUIRE((scripted == nullptr || scripted->used_cells() == pool.used_cells()));
+}
+
+void Rig::step_until(const std::function<bool()>& done) {
+    for (int steps = 0; !done(); ++steps) {
+        REQUIRE(steps < 20000);
+        step();
+    }
+}
+
+void Rig::finish_all() {
+    step_until([this] { return !scheduler.has_work(); });
+}
+
+Job& Rig::complete(RequestOptions options) {
+    Job& job = submit(std::move(options));
+    step_until([&] { return job.finished(); });
+    return job;
+}
+
+std::string reply_alone(const RequestOptions& options, int context) {
+    Rig rig(MemoryKind::rewindable, {context, context, 1, 512});
+    const Job& job = rig.submit(options);
+    while (rig.scheduler.has_work()) {
+        rig.scheduler.step();
+    }
+    return job.text;
+}
+
+} // namespace kcpp::testing

@@ -1,0 +1,63 @@
+// A scheduler that a test steps by hand, with its events collected.
+#pragma once
+
+#include "adapter/scheduler/scheduler.h"
+#include "tests/native/scripted/scripted_model.h"
+#include "tests/native/scripted/scripted_runner.h"
+
+#include <array>
+#include <map>
+
+namespace kcpp::testing {
+
+constexpr std::array<MemoryKind, 3> memory_kinds = {MemoryKind::rewindable, MemoryKind::window, MemoryKind::recurrent};
+
+struct Sizes {
+    int context = 1024;
+    int pool = 4096;
+    int parallel = 4;
+    int batch = 32;
+};
+
+Model scripted_model_of(MemoryKind kind, const Sizes& sizes = {});
+// The file that KCPP_TEST_MODEL names, on llama.cpp.
+Model real_model(const Sizes& sizes = {});
+
+// Seeded and at temperature 1, so that any fault in the context or the random numbers changes the reply.
+RequestOptions asking(std::string prompt, int max_length);
+// Words without repeats, different for each seed.
+std::string prose(int length, int seed);
+
+struct Job {
+    std::shared_ptr<Request> request;
+    std::string text;
+    std::vector<Event> events;
+
+    bool finished() const { return !events.empty() && events.back().kind == EventKind::finished; }
+    FinishReason reason() const { return events.back().finish_reason; }
+    const Usage& usage() const { return events.back().usage; }
+};
+
+struct Rig {
+    explicit Rig(Model opened, size_t checkpoint_budget = size_t{1} << 30U);
+    explicit Rig(MemoryKind kind, const Sizes& sizes = {}) : Rig(scripted_model_of(kind, sizes)) {}
+
+    Job& submit(RequestOptions options);
+    // Also checks the pool's books against the runner.
+    void step();
+    void step_until(const std::function<bool()>& done);
+    void finish_all();
+    Job& complete(RequestOptions options);
+
+    scripted::ScriptedRunner& runner() const { return dynamic_cast<scripted::ScriptedRunner&>(*model.runner); }
+
+    Model model;
+    PromptAssembler assembler;
+    Scheduler scheduler;
+    std::map<RequestId, Job> jobs;
+};
+
+// The reply of a scripted model that has nothing else to do and nothing cached.
+std::string reply_alone(const RequestOptions& options, int context = Sizes().context);
+
+} // namespace kcpp::testing

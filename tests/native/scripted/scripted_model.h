@@ -1,0 +1,17 @@
+#pragma once
+
+#include "adapter/runner/model.h"
+
+namespace kcpp::scripted {
+
+struct ScriptedOptions {
+    MemoryKind kind = MemoryKind::rewindable;
+    int batch_size = 512;
+    Clock::duration time_per_token{};
+    std::string chat_template; // ChatML if empty
+};
+
+// Takes its sizes from `load` by the rules of a real model that has no spare memory, but four requests at once.
+Model scripted_model(const LoadOptions& load, const ScriptedOptions& options = {});
+
+} // namespace kcpp::scripted

@@ -1,0 +1,173 @@
+#include "tests/native/scripted/scripted_runner.h"
+
+#include "tests/native/scripted/script.h"
+#include "tests/native/scripted/scripted_vocabulary.h"
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+namespace kcpp::scripted {
+namespace {
+
+// The real window forgets only when it needs the cells, so a little of the past usually lingers.
+constexpr int window_slack = 4;
+
+void require(bool condition, const char* broken_rule) {
+    if (!condition) {
+        throw std::logic_error(broken_rule);
+    }
+}
+
+} // namespace
+
+ScriptedRunner::ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token)
+    : shape_(shape), time_per_token_(time_per_token), partials_(shape.sequences) {}
+
+void ScriptedRunner::validate(const Batch& batch) const {
+    require(!batch.empty() && count(batch) <= shape_.batch_size, "the batch is empty or too large");
+    std::map<SequenceId, int> next;
+    for (const BatchEntry& entry : batch) {
+        require(entry.token >= 0 && entry.token < vocabulary_size, "a token id is out of range");
+        require(entry.sequence >= 0 && entry.sequence < shape_.sequences, "a sequence id is out of range");
+        if (next.count(entry.sequence) == 0) {
+            next[entry.sequence] = count(context(entry.sequence));
+        }
+        require(entry.position == next[entry.sequence]++, "a sequence grows only at its end");
+    }
+}
+
+DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
+    validate(batch);
+    if (used_cells() + count(batch) > shape_.cells || refusals > 0) {
+        refusals = std::max(refusals - 1, 0);
+        return DecodeResult::no_room;
+    }
+    batch_sizes.push_back(count(batch));
+    logits_.clear();
+    auto due = Clock::now();
+    for (int index = 0; index < count(batch); ++index) {
+        store(batch[index]);
+        std::this_thread::sleep_until(due += time_per_token_);
+        if (after_each_token) {
+            after_each_token();
+        }
+        if (should_stop && should_stop()) {
+            return DecodeResult::interrupted;
+        }
+        if (batch[index].wants_logits) {
+            logits_[index] = logits_after(context(batch[index].sequence));
+        }
+    }
+    return DecodeResult::done;
+}
+
+void ScriptedRunner::store(const BatchEntry& entry) {
+    cells_.push_back({entry.token, entry.position, {entry.sequence}});
+    if (shape_.kind == MemoryKind::rewindable) {
+        return;
+    }
+    Partial& partial = partials_.at(entry.sequence);
+    partial.tokens.push_back(entry.token);
+    if (shape_.kind == MemoryKind::window) {
+        partial.begin = std::max(partial.begin, count(partial.tokens) - shape_.window - window_slack);
+    }
+}
+
+std::map<int, Token> ScriptedRunner::held_by(SequenceId sequence) const {
+    std::map<int, Token> held;
+    for (const Cell& cell : cells_) {
+        if (cell.owners.count(sequence) != 0) {
+            require(held.emplace(cell.position, cell.token).second, "two cells claim one position");
+        }
+    }
+    return held;
+}
+
+Tokens ScriptedRunner::context(SequenceId sequence) const {
+    Tokens tokens;
+    for (const auto& [position, token] : held_by(sequence)) {
+        require(position == count(tokens), "the sequence has a gap, and grows only at its end");
+        tokens.push_back(token);
+    }
+    if (shape_.kind != MemoryKind::rewindable) {
+        const Partial& partial = partials_.at(sequence);
+        require(partial.tokens == tokens, "the window or state belongs to other tokens than the cells");
+        require(partial.begin <= std::max(0, count(tokens) - shape_.window + 1), "the window has lost tokens");
+    }
+    return tokens;
+}
+
+Span ScriptedRunner::span(SequenceId sequence) const {
+    const auto held = held_by(sequence);
+    if (held.empty()) {
+        return {};
+    }
+    const int end = held.rbegin()->first + 1;
+    if (shape_.kind == MemoryKind::recurrent) {
+        return {end - 1, end};
+    }
+    return {std::max(held.begin()->first, partials_.at(sequence).begin), end};
+}
+
+bool ScriptedRunner::remove(SequenceId sequence, int begin, int end) {
+    Partial& partial = partials_.at(sequence);
+    if (begin < count(partial.tokens) && end >= count(partial.tokens)) {
+        if (shape_.kind == MemoryKind::recurrent && begin > 0) {
+            return false;
+        }
+        partial.tokens.resize(begin);
+        partial.begin = std::min(partial.begin, begin);
+    }
+    for (Cell& cell : cells_) {
+        if (cell.position >= begin && cell.position < end) {
+            cell.owners.erase(sequence);
+        }
+    }
+    const auto is_free = [](const Cell& cell) { return cell.owners.empty(); };
+    cells_.erase(std::remove_if(cells_.begin(), cells_.end(), is_free), cells_.end());
+    return true;
+}
+
+void ScriptedRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
+    for (Cell& cell : cells_) {
+        if (cell.position >= begin && cell.position < end && cell.owners.count(from) != 0) {
+            cell.owners.insert(to);
+        }
+    }
+    Partial& partial = partials_.at(to) = partials_.at(from);
+    if (shape_.kind == MemoryKind::window) {
+        partial.tokens.resize(std::min(end, count(partial.tokens)));
+    }
+}
+
+void ScriptedRunner::shift(SequenceId sequence, int begin, int end, int distance) {
+    require(shape_.kind == MemoryKind::rewindable, "this model's memory cannot be shifted");
+    for (Cell& cell : cells_) {
+        if (cell.position >= begin && cell.position < end && cell.owners.count(sequence) != 0) {
+            cell.position += distance;
+        }
+    }
+}
+
+State ScriptedRunner::save_checkpoint(SequenceId sequence) {
+    const Tokens& tokens = partials_.at(sequence).tokens;
+    State state(tokens.size() * sizeof(Token));
+    std::copy_n(reinterpret_cast<const uint8_t*>(tokens.data()), state.size(), state.begin());
+    return state;
+}
+
+bool ScriptedRunner::restore_checkpoint(SequenceId sequence, const State& state) {
+    Partial& partial = partials_.at(sequence) = {};
+    if (refusals > 0) {
+        --refusals;
+        return false;
+    }
+    partial.tokens.resize(state.size() / sizeof(Token));
+    std::copy(state.begin(), state.end(), reinterpret_cast<uint8_t*>(partial.tokens.data()));
+    // A saved window holds no more than the window itself.
+    partial.begin = shape_.kind == MemoryKind::window ? std::max(0, count(partial.tokens) - shape_.window) : 0;
+    return true;
+}
+
+} // namespace kcpp::scripted

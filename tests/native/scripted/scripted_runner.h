@@ -1,0 +1,57 @@
+// A runner that stores token ids in place of tensors. It keeps to the rules of llama.cpp's memory, and throws where
+// that would silently compute from a damaged sequence.
+#pragma once
+
+#include "adapter/runner/runner.h"
+
+#include <map>
+#include <set>
+
+namespace kcpp::scripted {
+
+class ScriptedRunner final : public Runner {
+  public:
+    explicit ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token = {});
+
+    const MemoryShape& shape() const override { return shape_; }
+    DecodeResult decode(const Batch& batch, const std::function<bool()>& should_stop) override;
+    const float* logits(int batch_index) override { return logits_.at(batch_index).data(); }
+    Span span(SequenceId sequence) const override;
+    bool remove(SequenceId sequence, int begin, int end) override;
+    void copy(SequenceId from, SequenceId to, int begin, int end) override;
+    void shift(SequenceId sequence, int begin, int end, int distance) override;
+    State save_checkpoint(SequenceId sequence) override;
+    bool restore_checkpoint(SequenceId sequence, const State& state) override;
+
+    // What the model would see of the sequence. Throws if that has a gap, or disagrees with itself.
+    Tokens context(SequenceId sequence) const;
+    int used_cells() const { return count(cells_); }
+
+    std::vector<int> batch_sizes;           // of every decode so far
+    std::function<void()> after_each_token; // lets a test act in the middle of a step
+    int refusals = 0;                       // this many decodes, and restores, find no room though there is some
+
+  private:
+    struct Cell {
+        Token token;
+        int position;
+        std::set<SequenceId> owners;
+    };
+    // A window or a recurrent state, as the tokens that went into it. A window has forgotten those before `begin`.
+    struct Partial {
+        int begin = 0;
+        Tokens tokens;
+    };
+
+    void validate(const Batch& batch) const;
+    void store(const BatchEntry& entry);
+    std::map<int, Token> held_by(SequenceId sequence) const;
+
+    MemoryShape shape_;
+    Clock::duration time_per_token_;
+    std::vector<Cell> cells_;
+    std::vector<Partial> partials_;
+    std::map<int, std::vector<float>> logits_;
+};
+
+} // namespace kcpp::scripted

@@ -1,0 +1,93 @@
+// Rewinding, sharing and pausing on llama.cpp's own memory. pytest runs this suite once for each kind of model.
+#include "tests/native/rig.h"
+
+#include <doctest/doctest.h>
+
+using namespace kcpp;
+using namespace kcpp::testing;
+
+namespace {
+
+RequestOptions greedy(const Tokens& prompt, int max_length) {
+    RequestOptions options = asking("", max_length);
+    options.prompt = prompt;
+    options.stream = false;
+    options.sampling.temperature = 0;
+    options.sampling.ban_eos_token = true;
+    return options;
+}
+
+Tokens random_tokens(int length, int seed) {
+    Tokens tokens;
+    for (const char letter : prose(length, seed)) {
+        tokens.push_back(1000 + (letter * 37) + (count(tokens) % 31));
+    }
+    return tokens;
+}
+
+// Rounding differs with the batch, and can turn a near tie. So each token is checked against a cold read of the text
+// before it: it must be the best there, or next to it.
+void check_against_cold_read(const Job& job) {
+    static const Model reference = real_model({2048, 2048, 1});
+    Runner& runner = *reference.runner;
+    runner.remove(0, 0, to_the_end);
+    const Tokens& tokens = job.request->tokens();
+    REQUIRE(job.reason() == FinishReason::length);
+    Batch batch;
+    for (int position = 0; position + 1 < count(tokens); ++position) {
+        const bool predicts_reply = position + 1 >= job.request->prompt_length();
+        batch.push_back({tokens[position], position, 0, predicts_reply});
+        if (predicts_reply || count(batch) == runner.shape().batch_size) {
+            REQUIRE(runner.decode(batch, nullptr) == DecodeResult::done);
+            if (predicts_reply) {
+                const float* logits = runner.logits(count(batch) - 1);
+                // The first few ids hold the end tokens, which are banned.
+                const auto [worst, best] = std::minmax_element(logits + 3, logits + reference.vocabulary->size());
+                REQUIRE(*best - logits[tokens[position + 1]] <= 0.005 * (*best - *worst));
+            }
+            batch.clear();
+        }
+    }
+}
+
+} // namespace
+
+TEST_SUITE("real") {
+    TEST_CASE("a request can be rewound") {
+        Rig rig(real_model({2048, 2048}));
+        const Job& job = rig.submit(greedy(random_tokens(900, 1), 160));
+        for (const int kept : {149, 135, 60, 0}) {
+            rig.step_until([&] { return job.request->reply_length() == 150; });
+            rig.scheduler.rewind(*job.request, kept);
+            CHECK(rig.scheduler.pool().length(0) >= 892);
+            rig.step_until([&] { return job.request->reply_length() == 150; });
+        }
+        rig.finish_all();
+        check_against_cold_read(job);
+    }
+
+    TEST_CASE("a prompt is shared with a running request, retried and continued") {
+        Rig rig(real_model({2048, 2048}));
+        const Job& first = rig.submit(greedy(random_tokens(600, 1), 60));
+        rig.step_until([&] { return first.request->reply_length() == 20; });
+        rig.submit(greedy(random_tokens(620, 1), 30));
+        rig.finish_all();
+        rig.complete(greedy(first.request->tokens(), 20));
+        rig.complete(greedy(random_tokens(600, 1), 20));
+        for (const auto& [id, job] : rig.jobs) {
+            CHECK(job.usage().reused_tokens >= (id == 0 ? 0 : 592));
+            check_against_cold_read(job);
+        }
+    }
+
+    TEST_CASE("requests pause and resume in a full pool") {
+        Rig rig(real_model({256, 256}));
+        for (const int user : {1, 2, 3}) {
+            rig.submit(greedy(random_tokens(20, user), 150));
+        }
+        rig.finish_all();
+        for (const auto& [id, job] : rig.jobs) {
+            check_against_cold_read(job);
+        }
+    }
+}
