@@ -12,9 +12,13 @@ class ModelError(KcppError):
 class RequestError(KcppError):
     """The caller asked for something invalid. `field` is the setting at fault, where there is one."""
 
-    def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, problem: str, field: str | None = None) -> None:
+        super().__init__(problem, field)
+        self.problem = problem
         self.field = field
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.problem}" if self.field else self.problem
 
 
 class EngineError(KcppError):

@@ -1,0 +1,5 @@
+import sys
+
+from kcpp.cli import main
+
+sys.exit(main())

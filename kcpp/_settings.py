@@ -1,0 +1,74 @@
+"""How a setting is declared: once, as a pydantic field with its type, range, help and other spellings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
+
+from kcpp._errors import RequestError
+
+Marker = TypeVar("Marker")
+
+
+class Aliases:
+    """Other names that a request may use for the field. The field's own name wins, then these in order."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How the field is set on the command line. With `bare`, the flag's value may be left out and is then that."""
+
+    spellings: str
+    group: str
+    metavar: str = "N"
+    bare: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.spellings.split()
+
+
+def marker_of(field: FieldInfo, kind: type[Marker]) -> Marker | None:
+    return next((marker for marker in field.metadata if isinstance(marker, kind)), None)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def spellings(cls, name: str) -> tuple[str, ...]:
+        aliases = marker_of(cls.model_fields[name], Aliases)
+        return (name, *(aliases.names if aliases else ()))
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], defaults: Self | None = None) -> Self:
+        """Takes the fields under any of their names and ignores the rest. Null counts as not given."""
+        values = defaults.model_dump(exclude_unset=True) if defaults else {}
+        spelled = {}
+        for name in cls.model_fields:
+            if present := [spelling for spelling in cls.spellings(name) if given.get(spelling) is not None]:
+                spelled[name] = cls._choose_spelling(name, present, given)
+                values[name] = given[spelled[name]]
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name, *inner = map(str, first["loc"])
+            message = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            raise RequestError(message, ".".join([spelled.get(name, name), *inner])) from None
+
+    @classmethod
+    def _choose_spelling(cls, name: str, present: list[str], given: Mapping[str, Any]) -> str:  # noqa: ARG003
+        return present[0]
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_a_boolean_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation in (int, float):
+            raise ValueError("should be a number")
+        return value

@@ -1,0 +1,110 @@
+"""What the console says about fetching, loading and each request."""
+
+import json
+
+from kcpp.cli.console import Console
+from kcpp.engine.settings import LoadSettings
+from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Reading, Request, Text
+from kcpp.models import Progress
+
+_LONG_PROMPT = 256
+_ENDINGS = {
+    FinishReason.END_TOKEN: "finished",
+    FinishReason.STOP_STRING: "met a stop string",
+    FinishReason.LENGTH: "reached its length",
+    FinishReason.CANCELLED: "cancelled",
+}
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _summary(finished: Finished) -> str:
+    if finished.reason is FinishReason.ERROR:
+        return f"failed: {finished.detail}"
+    usage = finished.usage
+    trimmed = f", {usage.trimmed_tokens:,} older ones did not fit" if usage.trimmed_tokens else ""
+    waited = f"waited {usage.queue_seconds:.1f} s | " if usage.queue_seconds >= 0.1 else ""
+    return (
+        f"{waited}prompt {_counted(usage.prompt_tokens, 'token')} ({usage.reused_tokens:,} reused{trimmed}), "
+        f"{usage.prompt_seconds:.2f} s, {usage.reading_speed:,.0f}/s | "
+        f"reply {_counted(usage.generated_tokens, 'token')}, {usage.generation_seconds:.2f} s, "
+        f"{usage.writing_speed:,.1f}/s | {_ENDINGS[finished.reason]} | seed {finished.seed}"
+    )
+
+
+class Reporter:
+    def __init__(self, console: Console, summarizes: bool, shows_text: bool) -> None:
+        self._console = console
+        self._summarizes = summarizes
+        self._shows_text = shows_text
+        self._fetching = ""
+        self._numbers: dict[int, int] = {}
+        self._requests_seen = 0
+        self._replies: dict[int, str] = {}
+
+    def fetching(self, progress: Progress) -> None:
+        label = f"{progress.action} {progress.name}"
+        if label != self._fetching:
+            self._console.end_progress(self._fetching)
+            self._fetching = label
+            if progress.total is None or progress.total >= 1e7:
+                self._console.line(label)
+        amount = _size(progress.done) + (f" of {_size(progress.total)}" if progress.total else "")
+        self._console.progress(label, progress.action, progress.done, progress.total, amount)
+
+    def loading(self, fraction: float) -> None:
+        self._console.end_progress(self._fetching)
+        self._console.progress("model", "Loading", fraction, 1, f"{fraction:.0%}")
+
+    def loaded(self, name: str, info: ModelInfo, asked: LoadSettings, seconds: float) -> None:
+        self._console.end_progress("model")
+        parameters = f"{info.parameters / 1e9:.1f}B" if info.parameters >= 1e9 else f"{info.parameters / 1e6:.0f}M"
+        on_gpu = f", {info.gpu_layers} of {info.layers} layers on the GPU" if info.gpu_layers else ""
+        lines = [
+            f"Model    {name}: {info.architecture}, {parameters} parameters, {info.quantization}, "
+            f"{_size(info.weight_bytes)}, loaded in {seconds:.1f} s",
+            f"Device   {info.devices}, {_counted(info.threads, 'thread')}{on_gpu}",
+            f"Context  {info.context_size:,} tokens a conversation, {info.pool_size:,} in all, "
+            f"{_counted(info.parallel_requests, 'request')} at once",
+        ]
+        if asked.gpu_layers > 0 and not info.gpu_layers:
+            lines.append("Note     --gpulayers has no effect: this build found no GPU that it can use.")
+        if asked.context_size > info.context_size:
+            lines.append(f"Note     This model cannot go past {info.context_size:,} tokens.")
+        elif info.context_size > info.trained_context > 0:
+            lines.append(f"Note     This model was trained on {info.trained_context:,} tokens, and may ramble beyond.")
+        if not info.chat_template:
+            lines.append("Note     This model has no chat template, so chats use ChatML.")
+        self._console.line("\n".join(lines))
+
+    def happened(self, request_id: int, request: Request, event: Event) -> None:
+        if request_id not in self._numbers:
+            self._requests_seen += 1
+            self._numbers[request_id] = self._requests_seen
+            if self._shows_text:
+                prompt = request.prompt.messages if isinstance(request.prompt, Chat) else request.prompt
+                self._console.line(f"#{self._requests_seen} prompt: {json.dumps(prompt, ensure_ascii=False)}")
+                self._console.line(f"#{self._requests_seen} settings: {request.settings!r}")
+        name = f"#{self._numbers[request_id]}"
+
+        if isinstance(event, Reading):
+            done, total = event.usage.read_tokens, event.usage.prompt_tokens - event.usage.reused_tokens
+            if total >= _LONG_PROMPT and self._summarizes:
+                self._console.progress(request_id, f"{name} reading", done, total, f"{done:,} of {total:,} tokens")
+            return
+        self._console.end_progress(request_id)
+        if isinstance(event, Text):
+            if self._shows_text:
+                self._replies[request_id] = self._replies.get(request_id, "") + event.text
+            return
+        del self._numbers[request_id]
+        if self._shows_text:
+            self._console.line(f"{name} reply: {json.dumps(self._replies.pop(request_id, ''), ensure_ascii=False)}")
+        if self._summarizes:
+            self._console.line(f"{name} {_summary(event)}")

@@ -1,0 +1,61 @@
+"""The modes that generate in the terminal: --prompt and --cli."""
+
+import asyncio
+import contextlib
+import sys
+
+from kcpp._errors import EngineError, RequestError
+from kcpp.engine.remote import RemoteModel
+from kcpp.engine.settings import GenerationSettings
+from kcpp.engine.values import Chat, FinishReason, Request
+
+
+async def _print_reply(model: RemoteModel, request: Request, pieces: list[str]) -> None:
+    """`pieces` receives the text, so that the caller has it even after Ctrl+C."""
+
+    def show(text: str) -> None:
+        pieces.append(text)
+        print(text, end="", flush=True)
+
+    try:
+        async with model.generate(request) as generation:
+            _, finished = await generation.whole(show)
+    finally:
+        print(flush=True)
+    if finished.reason is FinishReason.ERROR:
+        raise EngineError(f"The reply failed: {finished.detail}")
+
+
+async def continue_prompt(model: RemoteModel, prompt: str, defaults: GenerationSettings) -> None:
+    if "max_length" not in defaults.model_fields_set:
+        defaults = defaults.model_copy(update={"max_length": 100})
+    await _print_reply(model, Request(prompt, defaults), [])
+
+
+def chat(runner: asyncio.Runner, model: RemoteModel, system: str | None, defaults: GenerationSettings) -> None:
+    """Not a coroutine: between replies it blocks on the keyboard, where Ctrl+C has to reach it."""
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  # importing it gives input() editing and history
+    print("Ctrl+C stops a reply. /quit or Ctrl+D leaves.")
+    messages = [{"role": "system", "content": system}] if system else []
+    while True:
+        try:
+            said = input("\n> ").strip()
+        except (EOFError, KeyboardInterrupt):
+            print()
+            return
+        if said in ("/quit", "/exit"):
+            return
+        if not said:
+            continue
+        asked = [*messages, {"role": "user", "content": said}]
+        pieces: list[str] = []
+        try:
+            runner.run(_print_reply(model, Request(Chat(asked), defaults), pieces))
+        except RequestError as error:
+            print(error)
+            continue
+        except KeyboardInterrupt:
+            pass
+        messages = [*asked, {"role": "assistant", "content": "".join(pieces)}]

@@ -1,0 +1,154 @@
+"""A model in a worker process, for asyncio. If llama.cpp aborts there, callers here get an error that says why."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from kcpp._errors import EngineError, ModelError
+from kcpp.engine import wire
+from kcpp.engine.settings import LoadSettings
+from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Request, Text
+from kcpp.engine.worker_process import WorkerProcess
+
+
+class Observer(Protocol):
+    """Sees every request to its end, even one whose caller has gone."""
+
+    def loading(self, fraction: float) -> None: ...
+    def happened(self, request_id: int, request: Request, event: Event) -> None: ...
+
+
+class Generation:
+    """One request's events. Iterating gives them up to and including `Finished`."""
+
+    def __init__(self, request: Request, cancel: Callable[[], None]) -> None:
+        self.request = request
+        self.cancel = cancel
+        self._events: asyncio.Queue[Event] = asyncio.Queue()
+
+    def deliver(self, event: Event) -> None:
+        self._events.put_nowait(event)
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while not isinstance(event := await self._events.get(), Finished):
+            yield event
+        yield event
+
+    async def whole(self, on_text: Callable[[str], None] | None = None) -> tuple[str, Finished]:
+        pieces = []
+        while not isinstance(event := await self._events.get(), Finished):
+            if isinstance(event, Text):
+                pieces.append(event.text)
+                if on_text:
+                    on_text(event.text)
+        return "".join(pieces), event
+
+
+class RemoteModel:
+    info: ModelInfo
+
+    def __init__(self, worker: WorkerProcess, observer: Observer) -> None:
+        self._worker = worker
+        self._observer = observer
+        self._ids = itertools.count(1)
+        self._answers: dict[int, asyncio.Future[Any]] = {}
+        self._generations: dict[int, Generation] = {}
+        self._receiver = asyncio.create_task(self._receive())
+
+    @classmethod
+    async def open(cls, path: Path, settings: LoadSettings, observer: Observer, verbose: bool = False) -> Self:
+        """Cancelling this call ends the worker, however far the load has come."""
+        model = cls(await WorkerProcess.start(verbose), observer)
+        try:
+            model.info = await model._call("open", path, settings, verbose)
+        except BaseException as error:
+            await model.close(gently=False)
+            if isinstance(error, ModelError | EngineError):
+                raise ModelError(f"Cannot load {path}: {error}") from None
+            raise
+        return model
+
+    async def close(self, gently: bool = True) -> None:
+        """Running requests end as cancelled, with their text so far."""
+        await self._worker.end(gently)
+        await self.wait_for_end()
+
+    async def wait_for_end(self) -> str:
+        """Returns once the worker has ended, with the reason."""
+        return await asyncio.shield(self._receiver)
+
+    async def tokenize(self, text: str, as_prompt: bool = False) -> list[int]:
+        return list(await self._call("tokenize", text, as_prompt))
+
+    async def detokenize(self, tokens: Sequence[int], render_special: bool = False) -> str:
+        return str(await self._call("detokenize", tokens, render_special))
+
+    async def render_chat(self, chat: Chat) -> str:
+        return str(await self._call("render_chat", chat))
+
+    @contextlib.asynccontextmanager
+    async def generate(self, request: Request) -> AsyncIterator[Generation]:
+        """Raises RequestError on entry if the engine refuses the request. Leaving the block cancels it."""
+        request_id = next(self._ids)
+
+        def cancel() -> None:
+            if request_id in self._generations:
+                self._worker.send(wire.Call(next(self._ids), "cancel", (request_id,)))
+
+        def forget_if_refused(answer: asyncio.Future[Any]) -> None:
+            if answer.exception():
+                self._generations.pop(request_id, None)
+
+        submitted = self._send("submit", request_id, request)
+        submitted.add_done_callback(forget_if_refused)
+        generation = self._generations[request_id] = Generation(request, cancel)
+        try:
+            await asyncio.shield(submitted)
+            yield generation
+        finally:
+            cancel()
+
+    async def _call(self, method: str, *arguments: Any) -> Any:
+        return await self._send(method, *arguments)
+
+    def _send(self, method: str, *arguments: Any) -> asyncio.Future[Any]:
+        if self._receiver.done():
+            raise EngineError(self._receiver.result())
+        call_id = next(self._ids)
+        self._worker.send(wire.Call(call_id, method, arguments))
+        answer = self._answers[call_id] = asyncio.get_running_loop().create_future()
+        return answer
+
+    async def _receive(self) -> str:
+        async for message in self._worker.messages():
+            if isinstance(message, wire.Happened):
+                self._deliver(message.request_id, message.event)
+            elif isinstance(message, wire.Answer):
+                self._resolve(message)
+            else:
+                self._observer.loading(message.fraction)
+        cause = f"the model's process ended ({await self._worker.cause_of_end()})"
+        for call_id in list(self._answers):
+            self._resolve(wire.Answer(call_id, error=EngineError(cause)))
+        for request_id in list(self._generations):
+            self._deliver(request_id, Finished(FinishReason.ERROR, cause))
+        return cause
+
+    def _resolve(self, answer: wire.Answer) -> None:
+        waiting = self._answers.pop(answer.call_id, None)
+        if waiting is None or waiting.cancelled():
+            return
+        if answer.error:
+            waiting.set_exception(answer.error)
+        else:
+            waiting.set_result(answer.value)
+
+    def _deliver(self, request_id: int, event: Event) -> None:
+        generation = self._generations[request_id]
+        if isinstance(event, Finished):
+            del self._generations[request_id]
+        generation.deliver(event)
+        self._observer.happened(request_id, generation.request, event)

@@ -1,0 +1,103 @@
+"""What goes into the engine and what comes out: the one request, and the one stream of events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from kcpp.engine.settings import GenerationSettings
+
+
+class MemoryKind(Enum):
+    REWINDABLE = 0
+    WINDOW = 1
+    RECURRENT = 2
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    architecture: str
+    quantization: str
+    chat_template: str
+    devices: str
+    memory_kind: MemoryKind
+    parameters: int
+    weight_bytes: int
+    vocabulary_size: int
+    trained_context: int
+    context_size: int
+    pool_size: int
+    parallel_requests: int
+    threads: int
+    layers: int
+    gpu_layers: int
+
+
+@dataclass(frozen=True)
+class Chat:
+    messages: Sequence[Mapping[str, Any]]
+    continue_assistant_turn: bool = True
+
+
+Prompt = str | Sequence[int] | Chat
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    settings: GenerationSettings = field(default_factory=GenerationSettings)
+    stream: bool = True
+
+
+class FinishReason(Enum):
+    END_TOKEN = 1
+    STOP_STRING = 2
+    LENGTH = 3
+    CANCELLED = 4
+    ERROR = 5
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int = 0
+    trimmed_tokens: int = 0
+    reused_tokens: int = 0
+    read_tokens: int = 0
+    generated_tokens: int = 0
+    queue_seconds: float = 0
+    prompt_seconds: float = 0
+    generation_seconds: float = 0
+
+    @property
+    def reading_speed(self) -> float:
+        return self.read_tokens / self.prompt_seconds if self.prompt_seconds else 0
+
+    @property
+    def writing_speed(self) -> float:
+        """The first token comes with the prompt, so it does not count here."""
+        return max(self.generated_tokens - 1, 0) / self.generation_seconds if self.generation_seconds else 0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The request has joined the batch, or more of its prompt has been read."""
+
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`detail` is the stop string that was met, or the cause of the error."""
+
+    reason: FinishReason
+    detail: str = ""
+    usage: Usage = Usage()
+    seed: int = 0
+
+
+Event = Reading | Text | Finished

@@ -1,0 +1,50 @@
+"""What a server and its worker send each other: pickles behind a length, on pipes that only the two of them hold."""
+
+import pickle
+from dataclasses import dataclass
+from typing import Any
+
+from kcpp._errors import KcppError
+from kcpp.engine.values import Event
+
+HEADER_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Call:
+    """A method of NativeModel. The first call, and only that, is "open", with the constructor's arguments."""
+
+    call_id: int
+    method: str
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    call_id: int
+    value: Any = None
+    error: KcppError | None = None
+
+
+@dataclass(frozen=True)
+class Loading:
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Happened:
+    request_id: int
+    event: Event
+
+
+def encode(message: Call | Answer | Loading | Happened) -> bytes:
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(body).to_bytes(HEADER_BYTES) + body
+
+
+def body_length(header: bytes) -> int:
+    return int.from_bytes(header)
+
+
+def decode(body: bytes) -> Any:
+    return pickle.loads(body)

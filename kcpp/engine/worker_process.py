@@ -1,0 +1,74 @@
+"""Starts a worker, carries its messages, and says why it ended."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, Self
+
+from kcpp.engine import wire
+
+_PACKAGE_PARENT = Path(__file__).resolve().parents[2]
+_GRACE_SECONDS = 3
+
+
+class WorkerProcess:
+    def __init__(self, process: Process, verbose: bool) -> None:
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
+        self._process, self._input, self._output = process, process.stdin, process.stdout
+        self._last_words = asyncio.create_task(_last_line_of(process.stderr, verbose))
+
+    @classmethod
+    async def start(cls, verbose: bool) -> Self:
+        # The worker must import this very package, and nothing from the current directory.
+        search_path = os.pathsep.join(filter(None, [str(_PACKAGE_PARENT), os.environ.get("PYTHONPATH")]))
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "kcpp.engine.worker"),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env={**os.environ, "PYTHONPATH": search_path},
+            start_new_session=True,  # Ctrl+C is for the server, which then ends the worker in order
+        )
+        return cls(process, verbose)
+
+    def send(self, call: wire.Call) -> None:
+        if not self._input.is_closing():
+            self._input.write(wire.encode(call))
+
+    async def messages(self) -> AsyncIterator[Any]:
+        with contextlib.suppress(asyncio.IncompleteReadError):
+            while True:
+                header = await self._output.readexactly(wire.HEADER_BYTES)
+                yield wire.decode(await self._output.readexactly(wire.body_length(header)))
+
+    async def cause_of_end(self) -> str:
+        status = await self._process.wait()
+        how = f"exit status {status}" if status >= 0 else (signal.strsignal(-status) or f"signal {-status}").lower()
+        last_words = await self._last_words
+        return f"{how}: {last_words}" if last_words else how
+
+    async def end(self, gently: bool) -> None:
+        self._input.close()
+        try:
+            await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS if gently else 0)
+        except TimeoutError:
+            with contextlib.suppress(ProcessLookupError):
+                self._process.kill()
+
+
+async def _last_line_of(stream: asyncio.StreamReader, echo: bool) -> str:
+    """llama.cpp prints the reason for an abort just before it."""
+    tail = b""
+    while chunk := await stream.read(65536):
+        tail = (tail + chunk)[-1000:]
+        if echo:
+            sys.stderr.buffer.write(chunk)
+            sys.stderr.buffer.flush()
+    return tail.decode(errors="replace").strip().rpartition("\n")[2]

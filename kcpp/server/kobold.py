@@ -1,0 +1,96 @@
+"""The Kobold API."""
+
+from typing import Any
+
+from aiohttp import web
+
+import kcpp
+from kcpp._errors import RequestError
+from kcpp._settings import Settings
+from kcpp.engine.values import Finished, FinishReason, Text
+from kcpp.server.bodies import Keyed, chat_in, prompt_in, read_body
+from kcpp.server.errors import error_response
+from kcpp.server.generating import FINISH_REASONS, EventStream, generating
+from kcpp.server.state import STATE
+
+routes = web.RouteTableDef()
+
+# Clients turn features on by this number, so it is the KoboldCpp whose shapes we follow, not our own version.
+KOBOLDCPP_LEVEL = "1.115"
+_FEATURES_OFF = (
+    *("protected", "txt2img", "vision", "audio", "transcribe", "multiplayer", "websearch", "tts", "embeddings"),
+    *("music", "savedata", "router", "guidance", "mcp"),
+)
+
+
+class _TokenCountFields(Settings):
+    prompt: str
+    special: bool = True
+
+
+@routes.get("/api/v1/model")
+async def model(request: web.Request) -> web.Response:
+    return web.json_response({"result": request.app[STATE].model_id})
+
+
+@routes.get("/api/extra/version")
+async def version(_request: web.Request) -> web.Response:
+    return web.json_response(
+        {"result": "KoboldCpp", "version": KOBOLDCPP_LEVEL, "software": {"name": "kcpp", "version": kcpp.__version__}}
+        | {"llm": True, "jinja": True, "admin": 0}
+        | dict.fromkeys(_FEATURES_OFF, False)
+    )
+
+
+def _ending(finished: Finished) -> dict[str, Any]:
+    cause = {"error": finished.detail} if finished.reason is FinishReason.ERROR else {}
+    return {"finish_reason": FINISH_REASONS[finished.reason], **cause}
+
+
+@routes.post("/api/v1/generate")
+async def generate(request: web.Request) -> web.Response:
+    body = await read_body(request)
+    async with generating(request, body, prompt_in(body)) as generation:
+        text, finished = await generation.whole()
+    result: dict[str, Any] = {
+        "text": text,
+        "tool_calls": [],
+        "logprobs": None,
+        "prompt_tokens": finished.usage.prompt_tokens,
+        "completion_tokens": finished.usage.generated_tokens,
+    }
+    return web.json_response({"results": [result | _ending(finished)]})
+
+
+@routes.post("/api/extra/generate/stream")
+async def generate_stream(request: web.Request) -> web.StreamResponse:
+    body = await read_body(request)
+    async with generating(request, body, prompt_in(body)) as generation:
+        stream = await EventStream.start(request)
+        async for event in generation:
+            if isinstance(event, Text):
+                await stream.send({"token": event.text, "finish_reason": None}, "message")
+            elif isinstance(event, Finished):
+                await stream.send({"token": "", **_ending(event)}, "message")
+    return stream
+
+
+@routes.post("/api/extra/abort")
+async def abort(request: web.Request) -> web.Response:
+    genkey = Keyed.parse(await read_body(request, may_be_empty=True)).genkey
+    outcome = "true" if request.app[STATE].jobs.abort(genkey, request.remote) else "false"
+    return web.json_response({"success": outcome, "done": outcome})
+
+
+@routes.post("/api/extra/tokencount")
+async def token_count(request: web.Request) -> web.Response:
+    model = request.app[STATE].model
+    try:
+        body = await read_body(request)
+        if not body.get("prompt") and body.get("messages") is not None:
+            body = {**body, "prompt": await model.render_chat(chat_in(body))}
+        fields = _TokenCountFields.parse(body)
+    except RequestError as error:
+        return error_response(400, str(error), error.field, value=-1)
+    tokens = await model.tokenize(fields.prompt, as_prompt=fields.special)
+    return web.json_response({"value": len(tokens), "ids": tokens, "prompt": fields.prompt})

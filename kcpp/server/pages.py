@@ -1,0 +1,37 @@
+"""Serves the browser app from embd_res/ui."""
+
+from pathlib import Path
+
+from aiohttp import web
+
+from kcpp._paths import resource_folder
+
+routes = web.RouteTableDef()
+
+_POLICY = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+# Not from the system's table, which on Windows can call JavaScript plain text.
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+def _file(path: Path, headers: dict[str, str]) -> web.Response:
+    content_type = _TYPES.get(path.suffix, "application/octet-stream")
+    response = web.Response(body=path.read_bytes(), content_type=content_type, charset="utf-8", headers=headers)
+    response.enable_compression()
+    return response
+
+
+@routes.get("/")
+async def index(_request: web.Request) -> web.Response:
+    page = resource_folder() / "ui" / "index.html"
+    if not page.is_file():
+        return web.Response(status=503, text="The browser app is not built. Run `make`. The APIs work without it.")
+    return _file(page, {"Content-Security-Policy": _POLICY})
+
+
+@routes.get("/assets/{name}")
+async def asset(request: web.Request) -> web.Response:
+    for path in (resource_folder() / "ui" / "assets").glob("*"):
+        if path.name == request.match_info["name"]:
+            # The name holds a hash of the content.
+            return _file(path, {"Cache-Control": "max-age=31536000, immutable"})
+    raise web.HTTPNotFound

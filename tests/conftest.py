@@ -1,0 +1,36 @@
+import contextlib
+
+import pytest
+
+from tests.support.real_models import small_model
+from tests.support.scripted import scripted_model
+from tests.support.servers import Server
+
+
+@pytest.fixture(autouse=True)
+def _private_data_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("KCPP_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(scope="session")
+def scripted_file(tmp_path_factory):
+    return scripted_model(tmp_path_factory.mktemp("scripted"))
+
+
+@pytest.fixture(scope="session")
+def scripted_server(scripted_file):
+    with contextlib.closing(Server(scripted_file, "--parallelrequests", 8)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def real_server():
+    with contextlib.closing(Server(small_model(), "--contextsize", 2048, scripted=False)) as server:
+        yield server
+
+
+@pytest.fixture
+def start_scripted_server(scripted_file):
+    """Starts a server of the test's own, with further flags or another scripted file."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags, model=scripted_file: stack.enter_context(contextlib.closing(Server(model, *flags)))

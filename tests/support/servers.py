@@ -1,0 +1,84 @@
+"""Runs the real program, and talks to it as a client would."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import requests
+
+from tests.support.scripted import SCRIPTED_LIBRARY
+
+KCPP = [sys.executable, "-m", "kcpp"]
+
+
+def environment(scripted):
+    return {**os.environ, **({"KCPP_LIBRARY": str(SCRIPTED_LIBRARY)} if scripted else {})}
+
+
+def run_kcpp(*arguments, scripted=True, **options):
+    command = [*KCPP, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(scripted), capture_output=True, text=True, timeout=120, check=False, **options
+    )
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def events_of(response):
+    """The data of each server-sent event, as it arrives."""
+    for line in response.iter_lines(chunk_size=None):
+        if line.startswith(b"data: "):
+            yield "[DONE]" if line == b"data: [DONE]" else json.loads(line.removeprefix(b"data: "))
+
+
+class Server:
+    def __init__(self, model, *arguments, scripted=True):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "console.txt"
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*KCPP, "--model", str(model), "--port", "0", *map(str, arguments)],
+                env=environment(scripted) | {"KCPP_HOME": self._folder.name},
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+        wait_until(lambda: "Ready" in self.output() or self.process.poll() is not None)
+        address = re.search(r"Ready +(\S+)", self.output())
+        assert address, self.output()
+        self.url = address[1]
+
+    def output(self):
+        return self._log.read_text()
+
+    def get(self, path):
+        return requests.get(self.url + path, timeout=60)
+
+    def post(self, path, body=None, **options):
+        return requests.post(self.url + path, json=body, timeout=120, **options)
+
+    def generate(self, prompt, **fields):
+        response = self.post("/api/v1/generate", {"prompt": prompt, **fields})
+        assert response.status_code == 200, response.text
+        return response.json()["results"][0]
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(30)
+
+    def close(self):
+        self.stop()
+        output = self.output()
+        self._folder.cleanup()
+        assert "Traceback" not in output, output
