@@ -1,0 +1,90 @@
+# Every output lands in .venv, build, kcpp/engine/_native, embd_res/ui and kcpp_ui/node_modules.
+PYTHON ?= python3
+MODEL ?= $$(python -c 'from kcpp.models import STARTER_MODEL; print(STARTER_MODEL)')
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+LLAMA := build/llama.cpp
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEVER \
+	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
+CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter tests/native -name '*.cpp' -o -name '*.h')
+UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
+
+.PHONY: all run test test-native test-python lint format bench clean help tools llama adapter test-programs
+.DELETE_ON_ERROR:
+# Ninja and the tests use every core by themselves.
+.NOTPARALLEL:
+
+all: adapter embd_res/ui/index.html ## Build everything, and install it into .venv
+
+run: all ## Build, fetch the starter model and open its chat; MODEL=... and ARGS=... change that
+	@exec kcpp --model "$(MODEL)" --launch $(ARGS)
+
+test: lint test-native test-python ## Run every check
+
+test-native: test-programs ## Run the C++ tests, plain and under the sanitizers
+	build/adapter/kcpp_tests --test-suite-exclude=real
+	build/sanitized/kcpp_tests --test-suite-exclude=real
+
+test-python: all test-programs .venv/.group-test ## Run pytest; ARGS=... is passed on
+	pytest $(ARGS)
+
+lint: .venv/.group-lint .venv/.group-test kcpp_ui/node_modules/.package-lock.json llama ## Run the linters and type checkers
+	ruff check
+	ruff format --check
+	mypy
+	npm --prefix kcpp_ui run --silent check
+	@echo clang-format; clang-format --dry-run --Werror $(CPP_FILES)
+	@$(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release -DKCPP_TESTS=ON
+	@echo clang-tidy; printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy -p build/adapter --quiet
+
+format: .venv/.group-lint ## Format the Python and C++ sources
+	ruff check --fix-only
+	ruff format
+	@echo clang-format; clang-format -i $(CPP_FILES)
+
+bench: all .venv/.group-bench ## Measure kcpp against llama-server and rewrite docs/performance.md; ARGS=... is passed on
+	python llama.cpp/build.py $(LLAMA) --target llama-server
+	python -m bench $(ARGS)
+
+clean: ## Remove everything that was built; downloaded models stay
+	rm -rf .venv build kcpp/engine/_native embd_res/ui kcpp_ui/node_modules
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+
+tools:
+	@PYTHON="$(PYTHON)" CXX="$(CXX)" sh scripts/check_tools.sh
+
+.venv/.installed: pyproject.toml | tools
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet 'pip>=25.1'
+	.venv/bin/python -m pip install --quiet --editable . --group build
+	@touch $@
+
+.venv/.group-%: .venv/.installed
+	.venv/bin/python -m pip install --quiet --group $*
+	@touch $@
+
+llama: .venv/.installed
+	@python llama.cpp/build.py $(LLAMA)
+
+adapter: llama
+	@test -f build/adapter/build.ninja || $(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release
+	@cmake --build build/adapter --target kcpp declarations
+	@cmake --install build/adapter --prefix . >/dev/null
+
+test-programs: adapter
+	@$(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release -DKCPP_TESTS=ON
+	@cmake --build build/adapter
+	@$(CONFIGURE) -B build/sanitized -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_SANITIZE=ON
+	@cmake --build build/sanitized --target kcpp_tests
+
+kcpp_ui/node_modules/.package-lock.json: kcpp_ui/package.json kcpp_ui/package-lock.json | tools
+	npm --prefix kcpp_ui ci --no-audit --no-fund --loglevel=error
+	@touch $@
+
+embd_res/ui/index.html: kcpp_ui/node_modules/.package-lock.json $(UI_FILES)
+	npm --prefix kcpp_ui run --silent build
