@@ -12,7 +12,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEV
 CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format bench clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench clean help tools llama adapter test-programs
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -44,6 +44,9 @@ format: .venv/.group-lint ## Format the Python and C++ sources
 	ruff check --fix-only
 	ruff format
 	@echo clang-format; clang-format -i $(CPP_FILES)
+
+docs: .venv/.installed ## Rewrite the tables in docs/ that come from the settings' declarations
+	python -m scripts.reference_tables
 
 bench: all .venv/.group-bench ## Measure kcpp against llama-server and rewrite docs/performance.md; ARGS=... is passed on
 	python llama.cpp/build.py $(LLAMA) --target llama-server

@@ -1,0 +1,60 @@
+"""Rewrites the tables in docs/ that derive from the settings' declarations. A test fails when they are stale."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pydantic.fields import FieldInfo
+
+from kcpp.cli.flags import GROUPS, declared_flags
+from kcpp.engine.settings import INT32_MAX, GenerationSettings
+from kcpp.server.unsupported import OFF_VALUES
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _range(field: FieldInfo) -> str:
+    words = {"ge": "from", "gt": "above", "le": "to"}
+    bounds = [
+        (word, getattr(rule, name)) for rule in field.metadata for name, word in words.items() if hasattr(rule, name)
+    ]
+    return " ".join(f"{word} {bound:g}" for word, bound in bounds if bound < INT32_MAX)
+
+
+def flags() -> str:
+    declared = sorted(declared_flags().values(), key=lambda pair: GROUPS.index(pair[0].group))
+    return _table(["Flag", "Meaning"], ([_code(flag.names), field.description] for flag, field in declared))
+
+
+def fields() -> str:
+    rows = (
+        [_code(GenerationSettings.spellings(name)), _code([json.dumps(field.default)]), _range(field), meaning]
+        for name, field in GenerationSettings.model_fields.items()
+        if (meaning := " ".join((field.description or "").split()))
+    )
+    return _table(["Field", "Default", "Range", "Meaning"], rows)
+
+
+def unsupported() -> str:
+    return _code(sorted(OFF_VALUES)) + "\n"
+
+
+def refreshed(page: str) -> str:
+    makers = {maker.__name__: maker for maker in (flags, fields, unsupported)}
+    return _BLOCK.sub(lambda block: block[1] + makers[block[2]]() + block[3], page)
+
+
+if __name__ == "__main__":
+    for path in DOCS.glob("*.md"):
+        path.write_text(refreshed(path.read_text(encoding="utf-8")), encoding="utf-8")
