@@ -11,7 +11,7 @@ constexpr int least_context_size = 16;
 constexpr int most_tokens = 1 << 24;
 constexpr int most_threads = 512;
 
-const LoadOptions& validated(const LoadOptions& options) {
+Model validate_and_load(const LoadOptions& options) {
     const auto require = [](const char* field, int value, int least, int most) {
         if (value != 0 && (value < least || value > most)) {
             throw InvalidArgument(field, "must be from " + std::to_string(least) + " to " + std::to_string(most) +
@@ -22,13 +22,13 @@ const LoadOptions& validated(const LoadOptions& options) {
     require("pool_size", options.pool_size, least_context_size, most_tokens);
     require("parallel_requests", options.parallel_requests, 1, most_parallel_requests);
     require("threads", options.threads, 1, most_threads);
-    return options;
+    return load_model(options);
 }
 
 } // namespace
 
 Engine::Engine(const LoadOptions& options)
-    : model_(load_model(validated(options))), assembler_(model_, options.no_bos_token), events_(event_gathering),
+    : model_(validate_and_load(options)), assembler_(model_, options.no_bos_token), events_(event_gathering),
       scheduler_(model_, options.available_memory / checkpoint_share_divisor,
                  [this](Event event) { publish(std::move(event)); }) {
     std::promise<void> warm;

@@ -50,7 +50,7 @@ struct Opened {
 
     // Starts with no room at all, as a caller may.
     kcpp_status wait(std::string& text) {
-        kcpp_buffer buffer = sized<kcpp_buffer>();
+        auto buffer = sized<kcpp_buffer>();
         kcpp_status status = KCPP_BUFFER_TOO_SMALL;
         while (status == KCPP_BUFFER_TOO_SMALL) {
             text.resize(buffer.length);
@@ -136,7 +136,7 @@ TEST_CASE_FIXTURE(Opened, "a bad argument is named, and nothing is queued") {
         field = "stops";
     }
     CHECK(refusal(bad) == field);
-    kcpp_buffer buffer = sized<kcpp_buffer>();
+    auto buffer = sized<kcpp_buffer>();
     CHECK(kcpp_event_wait(model, 5, &event, &buffer, &error) == KCPP_TIMED_OUT);
 }
 
