@@ -9,7 +9,12 @@ LlamaVocabulary::LlamaVocabulary(std::shared_ptr<llama_model> model)
     : model_(std::move(model)), vocab_(llama_model_get_vocab(model_.get())) {
     special_tokens_.bos = llama_vocab_bos(vocab_);
     special_tokens_.add_bos = llama_vocab_get_add_bos(vocab_);
+    special_tokens_.infill_prefix = llama_vocab_fim_pre(vocab_);
+    special_tokens_.infill_suffix = llama_vocab_fim_suf(vocab_);
+    special_tokens_.infill_middle = llama_vocab_fim_mid(vocab_);
     for (Token token = 0; token < llama_vocab_n_tokens(vocab_); ++token) {
+        spellings_.push_back(common_token_to_piece(vocab_, token, /*special=*/true));
+        is_silent_.push_back(common_token_to_piece(vocab_, token, /*special=*/false).empty());
         if (llama_vocab_is_eog(vocab_, token)) {
             special_tokens_.ends.push_back(token);
         }
@@ -37,10 +42,6 @@ Tokens LlamaVocabulary::tokenize(std::string_view text) const {
 
 std::string LlamaVocabulary::detokenize(const Tokens& tokens, bool render_special) const {
     return common_detokenize(vocab_, tokens, render_special);
-}
-
-std::string LlamaVocabulary::piece(Token token) const {
-    return common_token_to_piece(vocab_, token, /*special=*/false);
 }
 
 } // namespace kcpp

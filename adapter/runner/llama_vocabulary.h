@@ -18,12 +18,15 @@ class LlamaVocabulary final : public Vocabulary {
     bool is_special(Token token) const override;
     Tokens tokenize(std::string_view text) const override;
     std::string detokenize(const Tokens& tokens, bool render_special) const override;
-    std::string piece(Token token) const override;
+    std::string_view spelling(Token token) const override { return spellings_[token]; }
+    std::string_view piece(Token token) const override { return is_silent_[token] ? "" : spelling(token); }
 
   private:
     std::shared_ptr<llama_model> model_;
     const llama_vocab* vocab_;
     SpecialTokens special_tokens_;
+    std::vector<std::string> spellings_;
+    std::vector<bool> is_silent_;
 };
 
 } // namespace kcpp

@@ -2,6 +2,7 @@
 
 #include "adapter/basics.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,10 @@ struct SpecialTokens {
     bool add_bos = false;
     Tokens ends;       // each of these ends a reply
     Tokens suppressed; // the model's makers say never to draw these
+    // For filling in the middle.
+    Token infill_prefix = no_token;
+    Token infill_suffix = no_token;
+    Token infill_middle = no_token;
 };
 
 // Turns text into tokens and back. Safe to use from many threads at once. Ids must be below size().
@@ -27,8 +32,15 @@ class Vocabulary {
     // Recognises the text of special tokens, and adds none by itself.
     virtual Tokens tokenize(std::string_view text) const = 0;
     virtual std::string detokenize(const Tokens& tokens, bool render_special) const = 0;
-    // The bytes that the token adds to a reply; none for a control token.
-    virtual std::string piece(Token token) const = 0;
+    // The token's bytes, a control token's name included. A table look-up, valid for as long as the vocabulary.
+    virtual std::string_view spelling(Token token) const = 0;
+    // The bytes that the token adds to a reply: its spelling, but none for a control token.
+    virtual std::string_view piece(Token token) const = 0;
+
+    bool is_end(Token token) const {
+        const Tokens& ends = special_tokens().ends;
+        return std::find(ends.begin(), ends.end(), token) != ends.end();
+    }
 
     void validate(const Tokens& tokens, const std::string& field) const {
         for (const Token token : tokens) {

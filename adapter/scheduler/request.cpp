@@ -70,8 +70,7 @@ std::optional<Finish> Request::accept(Token token) {
     usage_.generation_seconds = seconds_between(*first_token_, now);
     tokens_.push_back(token);
 
-    const Tokens& ends = vocabulary_.special_tokens().ends;
-    const bool is_end = std::find(ends.begin(), ends.end(), token) != ends.end();
+    const bool is_end = vocabulary_.is_end(token);
     if (auto stop = text_.append(is_end ? "" : vocabulary_.piece(token))) {
         return Finish{FinishReason::stop_string, std::move(*stop)};
     }

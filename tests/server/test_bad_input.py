@@ -53,7 +53,7 @@ def test_a_bad_value_is_named_as_it_was_spelled(scripted_server, route, field, v
     assert error["message"].startswith(f"{field}: ")
 
 
-@pytest.mark.parametrize("prompt", [5, {"text": "hi"}, [1, "a"], [True], [261], [-1], [2**70], ["one", "two"]])
+@pytest.mark.parametrize("prompt", [5, {"text": "hi"}, [1, "a"], [True], [264], [-1], [2**70], ["one", "two"]])
 def test_a_bad_prompt(scripted_server, prompt):
     assert refusal(scripted_server.post("/v1/completions", {"prompt": prompt}))["param"] == "prompt"
 

@@ -11,8 +11,13 @@ namespace {
 
 constexpr float unlikely = -40;
 
+const Vocabulary& bytes() {
+    static const ScriptedVocabulary vocabulary;
+    return vocabulary;
+}
+
 Tokens::const_iterator find_last(Tokens::const_iterator begin, Tokens::const_iterator end, std::string_view text) {
-    const Tokens tokens = ScriptedVocabulary().tokenize(text);
+    const Tokens tokens = bytes().tokenize(text);
     return std::find_end(begin, end, tokens.begin(), tokens.end());
 }
 
@@ -41,7 +46,7 @@ std::vector<float> logits_after(const Tokens& context) {
         return babble(context);
     }
     const Tokens script(open + 2, close);
-    const std::string text = ScriptedVocabulary().detokenize(script, true);
+    const std::string text = bytes().detokenize(script, true);
     if (text == "!fail") {
         throw std::runtime_error("the script asked for a failure");
     }
@@ -53,7 +58,7 @@ std::vector<float> logits_after(const Tokens& context) {
     }
     constexpr std::string_view reply_opening = "<|im_start|>assistant\n";
     const auto turn = find_last(close, context.end(), reply_opening);
-    const auto reply = turn == context.end() ? close + 2 : turn + count(ScriptedVocabulary().tokenize(reply_opening));
+    const auto reply = turn == context.end() ? close + 2 : turn + count(bytes().tokenize(reply_opening));
     const auto said = static_cast<size_t>(context.end() - reply);
 
     // The babble lies beneath, for when the scripted token is banned.

@@ -2,36 +2,48 @@
 
 #include "adapter/runner/vocabulary.h"
 
-#include <array>
-
 namespace kcpp::scripted {
 
-// Ids 0 to 255 are bytes, and the rest are these control tokens.
-constexpr std::array<std::string_view, 5> control_texts = {"<s>", "</s>", "<|im_start|>", "<|im_end|>", "<|tool|>"};
-constexpr Token bos = 256;
-constexpr Token eos = 257;
-constexpr Token turn_start = 258;
-constexpr Token turn_end = 259;
-constexpr Token tool = 260;
-constexpr int vocabulary_size = 261;
+// Ids 0 to 255 are bytes. These control tokens follow, and then any words that a test adds.
+constexpr Token bos = 256;           // <s>
+constexpr Token eos = 257;           // </s>
+constexpr Token turn_start = 258;    // <|im_start|>
+constexpr Token turn_end = 259;      // <|im_end|>
+constexpr Token tool = 260;          // <|tool|>
+constexpr Token infill_prefix = 261; // <|prefix|>
+constexpr Token infill_suffix = 262; // <|suffix|>
+constexpr Token infill_middle = 263; // <|middle|>
+constexpr int vocabulary_size = 264; // without added words
 
 class ScriptedVocabulary final : public Vocabulary {
   public:
-    explicit ScriptedVocabulary(bool add_bos = true) : special_tokens_{bos, add_bos, {eos, turn_end}, {}} {}
+    explicit ScriptedVocabulary(bool add_bos = true, const std::vector<std::string>& words = {})
+        : special_tokens_{bos, add_bos, {eos, turn_end}, {}, infill_prefix, infill_suffix, infill_middle} {
+        for (int byte = 0; byte < bos; ++byte) {
+            spellings_.emplace_back(1, static_cast<char>(byte));
+        }
+        spellings_.insert(spellings_.end(), {"<s>", "</s>", "<|im_start|>", "<|im_end|>", "<|tool|>", "<|prefix|>",
+                                             "<|suffix|>", "<|middle|>"});
+        spellings_.insert(spellings_.end(), words.begin(), words.end());
+    }
 
-    int size() const override { return vocabulary_size; }
+    int size() const override { return count(spellings_); }
     const SpecialTokens& special_tokens() const override { return special_tokens_; }
-    bool is_special(Token token) const override { return token >= bos; }
+    bool is_special(Token token) const override { return token >= bos && token < vocabulary_size; }
+    std::string_view spelling(Token token) const override { return spellings_.at(token); }
+    std::string_view piece(Token token) const override { return is_special(token) ? "" : spelling(token); }
 
+    // Takes the longest token at each point.
     Tokens tokenize(std::string_view text) const override {
         Tokens tokens;
         while (!text.empty()) {
-            Token token = static_cast<unsigned char>(text.front());
-            for (int index = 0; index < count(control_texts); ++index) {
-                token = text.rfind(control_texts.at(index), 0) == 0 ? bos + index : token;
+            Token longest = static_cast<unsigned char>(text.front());
+            for (Token token = bos; token < size(); ++token) {
+                const bool is_longer = spelling(token).size() > spelling(longest).size();
+                longest = is_longer && text.rfind(spelling(token), 0) == 0 ? token : longest;
             }
-            tokens.push_back(token);
-            text.remove_prefix(is_special(token) ? control_texts.at(token - bos).size() : 1);
+            tokens.push_back(longest);
+            text.remove_prefix(spelling(longest).size());
         }
         return tokens;
     }
@@ -39,17 +51,14 @@ class ScriptedVocabulary final : public Vocabulary {
     std::string detokenize(const Tokens& tokens, bool render_special) const override {
         std::string text;
         for (const Token token : tokens) {
-            text += is_special(token) && render_special ? std::string(control_texts.at(token - bos)) : piece(token);
+            text += render_special ? spelling(token) : piece(token);
         }
         return text;
     }
 
-    std::string piece(Token token) const override {
-        return is_special(token) ? "" : std::string(1, static_cast<char>(token));
-    }
-
   private:
     SpecialTokens special_tokens_;
+    std::vector<std::string> spellings_;
 };
 
 } // namespace kcpp::scripted
