@@ -48,6 +48,7 @@ install(DIRECTORY
         DESTINATION include/llama.cpp
         FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
 install(FILES "${LLAMA_CPP_SOURCE}/src/llama-ext.h" "${LLAMA_CPP_SOURCE}/src/llama-arch.h"
+              "${LLAMA_CPP_SOURCE}/src/llama-grammar.h"
         DESTINATION include/llama.cpp)
 install(FILES "${LLAMA_CPP_SOURCE}/LICENSE" DESTINATION licenses RENAME llama.cpp.txt)
 install(FILES "${LLAMA_CPP_SOURCE}/licenses/LICENSE-jsonhpp" DESTINATION licenses RENAME nlohmann-json.txt)
