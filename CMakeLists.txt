@@ -54,6 +54,15 @@ target_include_directories(kcpp_engine PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(kcpp_engine PUBLIC KCPP_BUILDING)
 target_link_libraries(kcpp_engine PUBLIC llama_cpp Threads::Threads)
 
+add_custom_command(
+    OUTPUT generated/unicode_tables.inc
+    COMMAND Python::Interpreter -P "${PROJECT_SOURCE_DIR}/scripts/generate_unicode_tables.py"
+            generated/unicode_tables.inc
+    DEPENDS scripts/generate_unicode_tables.py)
+add_custom_target(unicode_tables DEPENDS generated/unicode_tables.inc)
+add_dependencies(kcpp_engine unicode_tables)
+target_include_directories(kcpp_engine SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
+
 add_library(kcpp SHARED adapter/runner/load_model.cpp)
 target_link_libraries(kcpp PRIVATE kcpp_engine)
 
