@@ -66,6 +66,9 @@ target_include_directories(kcpp_engine SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/gen
 add_library(kcpp SHARED adapter/runner/load_model.cpp)
 target_link_libraries(kcpp PRIVATE kcpp_engine)
 
+add_executable(sampler_speed EXCLUDE_FROM_ALL bench/native/sampler_speed.cpp adapter/runner/load_model.cpp)
+target_link_libraries(sampler_speed PRIVATE kcpp_engine)
+
 add_custom_command(
     OUTPUT declarations.py
     COMMAND Python::Interpreter -P "${PROJECT_SOURCE_DIR}/kcpp/engine/generate_declarations.py"

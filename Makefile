@@ -9,10 +9,10 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 LLAMA := build/llama.cpp
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEVER \
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
-CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter tests/native -name '*.cpp' -o -name '*.h')
+CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter bench/native tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling clean help tools llama adapter test-programs
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -38,6 +38,7 @@ lint: .venv/.group-lint .venv/.group-test kcpp_ui/node_modules/.package-lock.jso
 	npm --prefix kcpp_ui run --silent check
 	@echo clang-format; clang-format --dry-run --Werror $(CPP_FILES)
 	@$(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release -DKCPP_TESTS=ON
+	@cmake --build build/adapter --target unicode_tables
 	@echo clang-tidy; printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy -p build/adapter --quiet
 
 format: .venv/.group-lint ## Format the Python and C++ sources
@@ -48,6 +49,10 @@ format: .venv/.group-lint ## Format the Python and C++ sources
 docs: .venv/.installed ## Rewrite the tables in docs/ that come from the settings' declarations
 	python -m scripts.reference_tables
 
+bench-sampling: all ## Measure what samplers, bans and schemas cost, and rewrite that part of docs/performance.md
+	@cmake --build build/adapter --target sampler_speed
+	python -m bench.sampling $(ARGS)
+
 bench: all .venv/.group-bench ## Measure kcpp against llama-server and rewrite docs/performance.md; ARGS=... is passed on
 	python llama.cpp/build.py $(LLAMA) --target llama-server
 	python -m bench $(ARGS)
@@ -56,7 +61,7 @@ clean: ## Remove everything that was built; downloaded models stay
 	rm -rf .venv build kcpp/engine/_native embd_res/ui kcpp_ui/node_modules
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 tools:
 	@PYTHON="$(PYTHON)" CXX="$(CXX)" sh scripts/check_tools.sh

@@ -54,6 +54,14 @@ typedef struct kcpp_buffer {
     size_t length;   /* set by the call: bytes written, or bytes needed after KCPP_BUFFER_TOO_SMALL */
 } kcpp_buffer;
 
+/* A list of texts, which lie one after another in `bytes`. Where a pointer to one is NULL, the list is empty. */
+typedef struct kcpp_strings {
+    size_t size;
+    const char* bytes;
+    const size_t* lengths;
+    size_t count;
+} kcpp_strings;
+
 /* ---- The process ---- */
 
 typedef struct kcpp_init_options {
@@ -145,6 +153,9 @@ KCPP_API kcpp_status kcpp_tokenize(const kcpp_model* model, const char* text, si
 KCPP_API kcpp_status kcpp_detokenize(const kcpp_model* model, const int32_t* tokens, size_t token_count,
                                      int32_t render_special, kcpp_buffer* text, kcpp_error* error);
 
+/* Writes the bytes that one token stands for in the middle of a text, or its name if it is a control token. */
+KCPP_API kcpp_status kcpp_token_spelling(const kcpp_model* model, int32_t token, kcpp_buffer* text, kcpp_error* error);
+
 typedef struct kcpp_chat {
     size_t size;
     const char* messages; /* a JSON array of messages in OpenAI's form */
@@ -158,21 +169,74 @@ KCPP_API kcpp_status kcpp_chat_render(const kcpp_model* model, const kcpp_chat* 
 
 /* ---- Requests ---- */
 
-/* The stages run in the order of these fields. Every field counts, so zero is not "default". */
+/* docs/sampling.md says what each stage does, and in which order they run. Every field counts, so zero is not
+ * "default"; the comments give the value that turns a stage off. */
 typedef struct kcpp_sampling {
     size_t size;
     uint64_t seed;
-    int32_t ban_eos_token; /* never draw a token that ends the reply */
-    int32_t rep_pen_range; /* the penalties see this many last tokens, the prompt included; at least 1 is used */
-    float rep_pen;         /* above 0; 1 is off */
-    float rep_pen_slope;   /* weakens rep_pen in the older half of the range; outside (0, 1] counts as 1 */
-    float presence_penalty;
-    float frequency_penalty;
-    int32_t top_k;     /* below 1 is off */
-    float top_p;       /* 1 is off */
-    float min_p;       /* 0 is off */
-    float temperature; /* 0 or less takes the likeliest token */
+    const int32_t* bias_tokens;
+    const float* biases; /* added to those tokens' logits; minus infinity bans one */
+    size_t bias_count;
+    const int32_t* sampler_order; /* empty: 6, 0, 1, 3, 4, 2, 5 */
+    size_t sampler_order_count;
+    const kcpp_strings* dry_sequence_breakers;
+    float guidance_scale; /* 1 */
+    float dry_multiplier; /* 0 */
+    float dry_base;
+    int32_t dry_allowed_length;
+    int32_t dry_penalty_last_n;
+    int32_t min_keep; /* 1 */
+    float rep_pen;    /* 1 */
+    int32_t rep_pen_range;
+    float rep_pen_slope;
+    float presence_penalty;  /* 0 */
+    float frequency_penalty; /* 0 */
+    int32_t top_k;           /* 0 */
+    float top_a;             /* 0 */
+    float tfs;               /* 1 */
+    float typical;           /* 1 */
+    float top_p;             /* 1 */
+    float min_p;             /* 0 */
+    float temperature;       /* 1; 0 takes the likeliest token */
+    float dynatemp_range;    /* 0 */
+    float dynatemp_exponent;
+    float smoothing_factor; /* 0 */
+    float smoothing_curve;
+    float nsigma;           /* 0 */
+    int32_t infill_sampler; /* 0 */
+    float xtc_probability;  /* 0 */
+    float xtc_threshold;
+    float adaptive_target; /* -1 */
+    float adaptive_decay;
+    int32_t mirostat; /* 0 */
+    float mirostat_tau;
+    float mirostat_eta;
 } kcpp_sampling;
+
+typedef enum kcpp_ban_flag {
+    KCPP_BAN_WHOLE_WORD = 1,
+    KCPP_BAN_PATTERN = 2 /* the text is a regular expression */
+} kcpp_ban_flag;
+
+/* Phrases that the reply must not hold. A list is compiled at its first use, and kept for a while. */
+typedef struct kcpp_bans {
+    size_t size;
+    const kcpp_strings* texts;
+    const uint8_t* flags; /* kcpp_ban_flag bits for each text; NULL for none */
+    const float* keep;    /* for each text, the chance that it is let stand; NULL for 0 */
+} kcpp_bans;
+
+typedef struct kcpp_grammar {
+    size_t size;
+    const char* text; /* GBNF, or a JSON Schema */
+    size_t text_length;
+    const char* root; /* the GBNF rule to start from; empty: "root" */
+    size_t root_length;
+    const char* prefix; /* text that the grammar has produced already, and that the reply continues */
+    size_t prefix_length;
+    const kcpp_strings* triggers; /* if any, the grammar applies only from the first of these to be written */
+    int32_t is_schema;
+} kcpp_grammar;
 
 /* The prompt is `chat` if that is not NULL, else `tokens` if that is not NULL, else `prompt`. Token ids are used as
  * they are; text gets BOS or the model family's prefix. A prompt that leaves the reply too little room loses its
@@ -187,14 +251,34 @@ typedef struct kcpp_request {
     size_t prompt_length;
     const char* memory; /* pinned before the prompt */
     size_t memory_length;
-    const char* const* stops; /* the reply ends at the first of these; empty ones are ignored */
-    const size_t* stop_lengths;
-    size_t stop_count;
+    const char* suffix; /* if not empty, the reply is the text between the prompt and this */
+    size_t suffix_length;
+    const char* negative_prompt; /* for guidance, with a guidance_scale other than 1 */
+    size_t negative_prompt_length;
+    const char* reasoning_start; /* the tags of a thinking block; empty: the chat template's */
+    size_t reasoning_start_length;
+    const char* reasoning_end;
+    size_t reasoning_end_length;
+    const char* reasoning_budget_message; /* written before a closing tag that the budget forces */
+    size_t reasoning_budget_message_length;
+    const kcpp_strings* stops; /* the reply ends at the first of these; empty ones are ignored */
     const kcpp_sampling* sampling;
-    int32_t max_length;         /* the most tokens to generate; at least 1 */
-    int32_t max_context_length; /* a smaller context for this request; 0: the model's */
-    int32_t trim_stop;          /* leave the stop string out of the reply */
-    int32_t stream;             /* send text as it comes; otherwise all of it just before the end */
+    const kcpp_bans* bans;       /* may be NULL */
+    const kcpp_grammar* grammar; /* may be NULL */
+    int32_t max_length;          /* the most tokens to generate; 0 only reads the prompt */
+    int32_t min_tokens;          /* no end token is drawn before this many */
+    int32_t max_context_length;  /* a smaller context for this request; 0: the model's */
+    int32_t reasoning_budget;    /* the most tokens in thinking blocks; -1: unlimited */
+    int32_t top_logprobs;        /* score each token, with this many alternatives; -1: no scores */
+    int32_t post_sampling_probs; /* those scores are after the samplers, not the model's own */
+    int32_t score_prompt;        /* score the prompt too, which is then read whole and never trimmed */
+    int32_t cache_prompt;        /* 0: reuse nothing and, if no other request is running, empty the cache first */
+    int32_t suffix_first;        /* the model wants the suffix before the prefix */
+    int32_t ban_eos_token;       /* never draw an end token */
+    int32_t bypass_eos;          /* an end token does not end the reply; cancels ban_eos_token */
+    int32_t render_special;      /* control tokens appear in the text */
+    int32_t trim_stop;           /* leave the stop string out of the reply */
+    int32_t stream;              /* send text as it comes; otherwise all of it just before the end */
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -209,7 +293,8 @@ KCPP_API void kcpp_request_cancel(kcpp_model* model, uint64_t id);
 typedef enum kcpp_event_kind {
     KCPP_EVENT_PROGRESS = 0, /* the request has joined the batch, or more of its prompt has been read */
     KCPP_EVENT_TEXT = 1,     /* more of the reply: whole characters, which are never taken back */
-    KCPP_EVENT_FINISHED = 2
+    KCPP_EVENT_FINISHED = 2,
+    KCPP_EVENT_PROMPT_SCORES = 3 /* once, before any text, if the request asked for them */
 } kcpp_event_kind;
 
 typedef enum kcpp_finish_reason {
@@ -218,7 +303,8 @@ typedef enum kcpp_finish_reason {
     KCPP_FINISH_STOP_STRING = 2, /* the event's text is that string */
     KCPP_FINISH_LENGTH = 3,      /* max_length was reached, or the context is full */
     KCPP_FINISH_CANCELLED = 4,
-    KCPP_FINISH_ERROR = 5 /* the event's text is the cause */
+    KCPP_FINISH_ERROR = 5,   /* the event's text is the cause */
+    KCPP_FINISH_CONFLICT = 6 /* bans forbid all that the grammar allows; the event's text says so */
 } kcpp_finish_reason;
 
 /* Every event carries the request's counts and times so far. */
@@ -237,11 +323,27 @@ typedef struct kcpp_event {
     double generation_seconds; /* from the first token to the latest */
 } kcpp_event;
 
+/* The records of a text or prompt-scores event: each token in order, followed by its alternatives. */
+typedef struct kcpp_token_score {
+    size_t size;
+    int32_t token;
+    int32_t rank;  /* 0 for the token itself; its alternatives count from 1, the likeliest first */
+    float logprob; /* not a number for a prompt's first token */
+} kcpp_token_score;
+
+/* The records of a finished event: one for each ban that sent the reply back. */
+typedef struct kcpp_ban_use {
+    size_t size;
+    int32_t ban; /* its index in the request's list */
+    int32_t rewinds;
+} kcpp_ban_use;
+
 /* Blocks until there is an event for any of the model's requests, or for `timeout_ms` if that is not negative.
  * A request's first text and its end come at once. Other text is gathered for up to 25 ms, so that a fast model
- * does not lose its cores to the threads that deliver it. */
+ * does not lose its cores to the threads that deliver it. `records` receives an array, whose elements the library
+ * sizes: step through it by their `size`. If either buffer is too small, both say what they need. */
 KCPP_API kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* event, kcpp_buffer* text,
-                                     kcpp_error* error);
+                                     kcpp_buffer* records, kcpp_error* error);
 
 #ifdef __cplusplus
 }

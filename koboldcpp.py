@@ -12,6 +12,7 @@ if __name__ == "__main__":
         os.execv(venv / "bin" / "python", [str(venv / "bin" / "python"), *sys.argv])
     try:
         from kcpp.cli import main
+
+        sys.exit(main())
     except ModuleNotFoundError as missing:
         sys.exit(f"kcpp: the package {missing.name} is missing. Run `make` in {venv.parent} first.")
-    sys.exit(main())

@@ -28,7 +28,7 @@ Model validate_and_load(const LoadOptions& options) {
 } // namespace
 
 Engine::Engine(const LoadOptions& options)
-    : model_(validate_and_load(options)), assembler_(model_, options.no_bos_token), events_(event_gathering),
+    : model_(validate_and_load(options)), toolkit_(model_, options.no_bos_token), events_(event_gathering),
       scheduler_(model_, options.available_memory / checkpoint_share_divisor,
                  [this](Event event) { publish(std::move(event)); }) {
     std::promise<void> warm;
@@ -43,7 +43,7 @@ Engine::Engine(const LoadOptions& options)
 }
 
 bool Engine::submit(const RequestOptions& options) {
-    auto request = std::make_shared<Request>(options, model_, assembler_);
+    auto request = std::make_shared<Request>(options, toolkit_);
     const std::scoped_lock lock(mutex_);
     if (stopping_) {
         return false;

@@ -19,7 +19,7 @@ class Engine {
     Engine& operator=(const Engine&) = delete;
 
     const Model& model() const { return model_; }
-    const PromptAssembler& assembler() const { return assembler_; }
+    const PromptAssembler& assembler() const { return toolkit_.assembler; }
     EventQueue& events() { return events_; }
 
     // False if the engine has stopped. Throws InvalidArgument.
@@ -34,7 +34,7 @@ class Engine {
     void publish(Event event);
 
     Model model_;
-    PromptAssembler assembler_;
+    Toolkit toolkit_;
     EventQueue events_;
     Scheduler scheduler_;
 

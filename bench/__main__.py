@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from bench import machine
 from bench.chart import chart_svg
 from bench.options import Options, parse_options
-from bench.report import report, with_results
+from bench.report import PAGE, report, with_results
 from bench.results import BenchError, Results, Trial
 from bench.runner import Runner
 from bench.servers import LLAMA_SERVER, ROOT
@@ -19,7 +19,6 @@ from bench.workloads import FOOTPRINT, WORKLOADS, Workload
 from kcpp._errors import KcppError
 from kcpp.models import resolve
 
-PAGE = ROOT / "docs/performance.md"
 WORK = ROOT / "build/bench"
 
 

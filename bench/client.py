@@ -20,6 +20,7 @@ class Request:
     max_tokens: int
     greedy: bool = False
     schema: dict[str, Any] | None = None
+    bans: Sequence[str] = ()
 
     def body(self, seed: int) -> dict[str, Any]:
         """Names every sampler value, because the servers' defaults differ."""
@@ -38,6 +39,7 @@ class Request:
             "stream": True,
             "stream_options": {"include_usage": True},
             **({"json_schema": self.schema} if self.schema else {}),
+            **({"banned_tokens": self.bans} if self.bans else {}),
         }
 
 

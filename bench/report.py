@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from bench.results import BenchError, Results
+from bench.servers import ROOT
 from bench.summary import Figure, Row, Spread, summarize, why_no_figure
 from bench.workloads import FOOTPRINT
 
-BEGIN = "<!-- results: begin -->"
-END = "<!-- results: end -->"
+PAGE = ROOT / "docs/performance.md"
 
 
 def report(results: Results) -> str:
@@ -24,12 +24,13 @@ def report(results: Results) -> str:
     return "\n\n".join(section for section in sections if section)
 
 
-def with_results(page: str, block: str) -> str:
-    before, _, rest = page.partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not end:
-        raise BenchError(f"the page needs the lines {BEGIN} and {END}")
-    return f"{before}{BEGIN}\n{block}\n{END}{after}"
+def with_results(page: str, block: str, name: str = "results") -> str:
+    begin, end = f"<!-- {name}: begin -->", f"<!-- {name}: end -->"
+    before, _, rest = page.partition(begin)
+    _, found, after = rest.partition(end)
+    if not found:
+        raise BenchError(f"the page needs the lines {begin} and {end}")
+    return f"{before}{begin}\n{block}\n{end}{after}"
 
 
 def _count(number: int, noun: str) -> str:

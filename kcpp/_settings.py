@@ -9,6 +9,8 @@ from pydantic.fields import FieldInfo
 
 from kcpp._errors import RequestError
 
+INT32_MAX = (1 << 31) - 1
+
 Marker = TypeVar("Marker")
 
 
@@ -48,7 +50,7 @@ class Settings(BaseModel):
     @classmethod
     def parse(cls, given: Mapping[str, Any], defaults: Self | None = None) -> Self:
         """Takes the fields under any of their names and ignores the rest. Null counts as not given."""
-        values = defaults.model_dump(exclude_unset=True) if defaults else {}
+        values = {name: getattr(defaults, name) for name in defaults.model_fields_set} if defaults else {}
         spelled = {}
         for name in cls.model_fields:
             if present := [spelling for spelling in cls.spellings(name) if given.get(spelling) is not None]:
@@ -60,6 +62,8 @@ class Settings(BaseModel):
             first = error.errors()[0]
             name, *inner = map(str, first["loc"])
             message = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            if first["type"] == "model_type":
+                message = "should be an object"
             raise RequestError(message, ".".join([spelled.get(name, name), *inner])) from None
 
     @classmethod

@@ -63,6 +63,8 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         build(arguments.work.resolve(), arguments.target)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except subprocess.CalledProcessError as error:
         sys.exit(f"Building llama.cpp failed: {' '.join(map(str, error.cmd[:4]))} ... ended with {error.returncode}.")
 

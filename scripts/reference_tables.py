@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
+from kcpp._settings import INT32_MAX, Settings
 from kcpp.cli.flags import GROUPS, declared_flags
-from kcpp.engine.settings import INT32_MAX, GenerationSettings
+from kcpp.engine import generation_settings
 from kcpp.server.unsupported import OFF_VALUES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -37,11 +38,10 @@ def flags() -> str:
     return _table(["Flag", "Meaning"], ([_code(flag.names), field.description] for flag, field in declared))
 
 
-def fields() -> str:
+def fields(group: type[Settings]) -> str:
     rows = (
-        [_code(GenerationSettings.spellings(name)), _code([json.dumps(field.default)]), _range(field), meaning]
-        for name, field in GenerationSettings.model_fields.items()
-        if (meaning := " ".join((field.description or "").split()))
+        [_code(group.spellings(name)), _code([json.dumps(field.default)]), _range(field), field.description or ""]
+        for name, field in group.model_fields.items()
     )
     return _table(["Field", "Default", "Range", "Meaning"], rows)
 
@@ -51,8 +51,9 @@ def unsupported() -> str:
 
 
 def refreshed(page: str) -> str:
-    makers = {maker.__name__: maker for maker in (flags, fields, unsupported)}
-    return _BLOCK.sub(lambda block: block[1] + makers[block[2]]() + block[3], page)
+    blocks = {group.__name__: fields(group) for group in generation_settings.GROUPS}
+    blocks |= {"flags": flags(), "unsupported": unsupported()}
+    return _BLOCK.sub(lambda block: block[1] + blocks[block[2]] + block[3], page)
 
 
 if __name__ == "__main__":

@@ -42,18 +42,23 @@ int SequencePool::Sequence::checkpoint_within(int length) const {
 SequencePool::SequencePool(Runner& runner, int sequences, size_t checkpoint_budget_bytes)
     : runner_(runner), sequences_(sequences), checkpoint_budget_bytes_(checkpoint_budget_bytes) {}
 
-ReusePlan SequencePool::plan(const Tokens& tokens) const {
+ReusePlan SequencePool::plan(const Tokens& tokens, int reusable) const {
     const bool rewindable = runner_.shape().kind == MemoryKind::rewindable;
     std::vector<Offer> offers;
     offers.reserve(sequences_.size());
     for (SequenceId id = 0; id < count(sequences_); ++id) {
         const Sequence& sequence = sequences_[id];
-        const int common = std::min(common_prefix_length(sequence.tokens, tokens), count(tokens) - 1);
+        const int common = std::min(common_prefix_length(sequence.tokens, tokens), reusable);
         const int by_fork = rewindable ? common : sequence.checkpoint_within(common);
         offers.push_back(
             {length(id), can_cut_at(id, common) ? common : by_fork, by_fork, sequence.busy, sequence.last_used});
     }
     return plan_reuse(offers);
+}
+
+int SequencePool::idle_sequences() const {
+    const auto is_idle = [](const Sequence& sequence) { return !sequence.busy; };
+    return static_cast<int>(std::count_if(sequences_.begin(), sequences_.end(), is_idle));
 }
 
 void SequencePool::acquire(const ReusePlan& plan) {
@@ -93,11 +98,17 @@ void SequencePool::record(const Batch& batch) {
     }
 }
 
-void SequencePool::discard_unrecorded(SequenceId id) {
-    if (runner_.shape().kind == MemoryKind::rewindable) {
-        runner_.remove(id, length(id), to_the_end);
-    } else {
-        restore(id, length(id));
+void SequencePool::discard_unrecorded(const Batch& batch) {
+    std::set<SequenceId> touched;
+    for (const BatchEntry& entry : batch) {
+        touched.insert(entry.sequence);
+    }
+    for (const SequenceId id : touched) {
+        if (runner_.shape().kind == MemoryKind::rewindable) {
+            runner_.remove(id, length(id), to_the_end);
+        } else {
+            restore(id, length(id));
+        }
     }
 }
 

@@ -19,8 +19,9 @@ class SequencePool {
     // Uses the runner's first `sequences` ids.
     SequencePool(Runner& runner, int sequences, size_t checkpoint_budget_bytes);
 
-    // Never keeps the last token: reading it is what gives the logits.
-    ReusePlan plan(const Tokens& tokens) const;
+    // Keeps at most `reusable` tokens. Needs two idle sequences.
+    ReusePlan plan(const Tokens& tokens, int reusable) const;
+    int idle_sequences() const;
     // Carries the plan out and makes its target busy. That may hold less than planned, if a checkpoint had no room.
     void acquire(const ReusePlan& plan);
     void release(SequenceId id);
@@ -31,7 +32,7 @@ class SequencePool {
     // Call after the runner has stored the batch.
     void record(const Batch& batch);
     // Call after an interrupted decode, to take back whatever part of it was stored.
-    void discard_unrecorded(SequenceId id);
+    void discard_unrecorded(const Batch& batch);
     // Goes back to `length` tokens, or as far before that as it must: to a checkpoint, or to nothing.
     void rewind(SequenceId id, int length);
 

@@ -4,6 +4,8 @@
 
 #include <chat.h>
 
+#include <algorithm>
+
 namespace kcpp {
 namespace {
 
@@ -11,6 +13,24 @@ namespace {
 std::string last_line(const std::exception& error) {
     const std::string message = string_strip(error.what());
     return message.substr(message.rfind('\n') + 1);
+}
+
+ThinkingTags thinking_tags_of(const common_chat_templates& templates) {
+    common_chat_templates_inputs inputs;
+    inputs.messages.emplace_back().role = "user";
+    inputs.messages.back().content = "Hello";
+    inputs.reasoning_format = COMMON_REASONING_FORMAT_AUTO;
+    try {
+        const common_chat_params found = common_chat_templates_apply(&templates, inputs);
+        const std::string start = string_strip(found.thinking_start_tag);
+        std::vector<std::string> ends = found.thinking_end_tags;
+        // Templates count the line breaks around a tag as part of it, but a model may write others.
+        std::transform(ends.begin(), ends.end(), ends.begin(), string_strip);
+        ends.erase(std::remove(ends.begin(), ends.end(), ""), ends.end());
+        return start.empty() || ends.empty() ? ThinkingTags() : ThinkingTags{start, ends};
+    } catch (const std::exception&) {
+        return {};
+    }
 }
 
 } // namespace
@@ -22,6 +42,7 @@ ChatTemplate::ChatTemplate(const std::string& source) : ChatTemplate(nullptr, so
 ChatTemplate::ChatTemplate(const llama_model* model, const std::string& source) {
     try {
         templates_ = common_chat_templates_init(model, source);
+        thinking_tags_ = thinking_tags_of(*templates_);
     } catch (const std::exception& error) {
         parse_failure_ = string_strip(error.what());
         parse_failure_ = parse_failure_.substr(0, parse_failure_.find('\n'));

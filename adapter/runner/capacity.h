@@ -8,8 +8,8 @@
 
 namespace kcpp {
 
-// The highest sequence ids hold no conversation: one is for a negative prompt, one for a tail parked in a splice.
-constexpr int reserved_sequences = 2;
+// The highest sequence id holds no conversation: it is for parking a tail during a splice.
+constexpr int reserved_sequences = 1;
 constexpr int most_parallel_requests = 64;
 
 struct Capacity {

@@ -16,6 +16,8 @@ namespace kcpp {
 namespace {
 
 constexpr int batch_size = 512;
+// Scoring a prompt takes a row of logits for every token. More rows at once would be little faster, and large.
+constexpr int least_outputs = 64;
 constexpr int64_t gpu_margin_bytes = int64_t{1} << 30;
 
 using ModelPointer = std::shared_ptr<llama_model>;
@@ -84,7 +86,7 @@ llama_context_params context_parameters(const Capacity& capacity, int threads) {
     parameters.n_batch = batch_size;
     parameters.n_ubatch = batch_size;
     parameters.n_seq_max = capacity.sequences;
-    parameters.n_outputs_max = capacity.sequences;
+    parameters.n_outputs_max = std::max(capacity.sequences, least_outputs);
     parameters.n_threads = threads;
     parameters.n_threads_batch = threads;
     parameters.kv_unified = true;

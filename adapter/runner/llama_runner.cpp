@@ -40,6 +40,7 @@ LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context
     shape_.cells = static_cast<int>(llama_n_ctx(context_.get()));
     shape_.sequences = static_cast<int>(llama_n_seq_max(context_.get()));
     shape_.batch_size = static_cast<int>(llama_n_batch(context_.get()));
+    shape_.outputs = std::min(static_cast<int>(parameters.n_outputs_max), shape_.batch_size);
 }
 
 DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {

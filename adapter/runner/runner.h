@@ -26,6 +26,7 @@ struct MemoryShape {
     int cells = 0;      // tokens in all sequences together; a shared one counts once
     int sequences = 0;  // ids are below this
     int batch_size = 0; // the most entries in one decode
+    int outputs = 0;    // the most of them that want logits
 };
 
 struct BatchEntry {

@@ -1,98 +1,125 @@
 #include "adapter/sampling/candidates.h"
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
+#include <numeric>
 
 namespace kcpp {
 namespace {
 
-// Ties go to the lower id, so that the order does not depend on the sorting algorithm.
-constexpr auto likelier = [](const Candidate& left, const Candidate& right) {
-    return left.logit > right.logit || (left.logit == right.logit && left.token < right.token);
-};
+constexpr float lowest_logit = std::numeric_limits<float>::lowest();
 
-float max_logit(const Candidates& candidates) {
-    return std::min_element(candidates.begin(), candidates.end(), likelier)->logit;
-}
-
-float weight(const Candidate& candidate, float max, float temperature) {
-    return std::exp((candidate.logit - max) / temperature);
-}
-
-double total_weight(const Candidates& candidates, float max, float temperature) {
-    double total = 0;
-    for (const Candidate& candidate : candidates) {
-        total += weight(candidate, max, temperature);
-    }
-    return total;
+// Leaves the least likely of the k at the back.
+void cut_to_best(CandidateList& list, int k) {
+    std::nth_element(list.begin(), list.begin() + k - 1, list.end(), likelier);
+    list.resize(k);
 }
 
 } // namespace
 
-void select_top_k(const std::vector<float>& logits, int k, Candidates& candidates) {
-    candidates.clear();
-    const bool limited = k >= 1 && k < count(logits);
+void Candidates::reset(const float* logits, int vocabulary_size) {
+    is_whole_row_ = true;
+    copy_logits(logits, vocabulary_size, logits_);
+}
+
+void Candidates::reset(const CandidateList& list) {
+    is_whole_row_ = false;
+    tokens_.clear();
+    logits_.clear();
+    for (const Candidate& candidate : list) {
+        tokens_.push_back(candidate.token);
+        logits_.push_back(candidate.logit);
+    }
+}
+
+int Candidates::search(Token token) const {
+    const auto found = std::lower_bound(tokens_.begin(), tokens_.end(), token);
+    return found != tokens_.end() && *found == token ? static_cast<int>(found - tokens_.begin()) : -1;
+}
+
+float Candidates::logit_of(Token token) const {
+    const int index = index_of(token);
+    return index >= 0 ? logits_[index] : dropped;
+}
+
+double Candidates::log_normaliser() const {
+    const float max = max_logit();
+    return max + std::log(total_weight(logits_, max));
+}
+
+CandidateList Candidates::from(double bar) const {
+    CandidateList list;
+    const auto finite_bar = static_cast<float>(std::clamp<double>(bar, lowest_logit, -lowest_logit));
+    visit_from(logits_, finite_bar, [&](int index) { list.push_back({token_at(index), logits_[index]}); });
+    return list;
+}
+
+CandidateList Candidates::best_unsorted(int k) const {
+    CandidateList list;
+    if (k < 1) {
+        return list;
+    }
     // One pass: the bar rises each time 2k tokens have cleared it, and soon turns away nearly all the rest.
-    float bar = -std::numeric_limits<float>::infinity();
-    for (Token token = 0; token < count(logits); ++token) {
-        if (logits[token] > bar) {
-            candidates.push_back({token, std::min(logits[token], std::numeric_limits<float>::max())});
-            if (limited && count(candidates) == 2 * k) {
-                std::nth_element(candidates.begin(), candidates.begin() + k - 1, candidates.end(), likelier);
-                candidates.resize(k);
-                bar = candidates.back().logit;
-            }
+    float bar = lowest_logit;
+    visit_from(logits_, bar, [&](int index) {
+        list.push_back({token_at(index), logits_[index]});
+        if (count(list) / 2 == k) {
+            cut_to_best(list, k);
+            bar = std::nextafter(list.back().logit, -dropped);
         }
+    });
+    if (count(list) > k) {
+        cut_to_best(list, k);
     }
-    if (limited) {
-        std::sort(candidates.begin(), candidates.end(), likelier);
-        candidates.resize(std::min(k, count(candidates)));
-    }
+    return list;
 }
 
-void keep_top_p(Candidates& candidates, float top_p) {
-    if (top_p >= 1) {
+CandidateList Candidates::best(int k) const {
+    CandidateList list = best_unsorted(k);
+    std::sort(list.begin(), list.end(), likelier);
+    return list;
+}
+
+void Candidates::keep_best(int k) {
+    if (k >= count(logits_)) {
         return;
     }
-    const float max = max_logit(candidates);
-    const double wanted = top_p * total_weight(candidates, max, 1);
-    double sum = 0;
-    int sorted = 0;
-    for (int index = 0; index < count(candidates); ++index) {
-        // The head is usually short, so the candidates are sorted only as far as it reaches.
-        if (index == sorted) {
-            sorted = std::min(std::max(128, 8 * sorted), count(candidates));
-            std::partial_sort(candidates.begin() + index, candidates.begin() + sorted, candidates.end(), likelier);
-        }
-        sum += weight(candidates[index], max, 1);
-        if (sum >= wanted) {
-            candidates.resize(index + 1);
-            return;
-        }
+    CandidateList list = best_unsorted(k);
+    std::sort(list.begin(), list.end(), [](Candidate left, Candidate right) { return left.token < right.token; });
+    reset(list);
+}
+
+void Candidates::keep_from(double bar, int min_keep) {
+    const CandidateList list = from(bar);
+    if (count(list) >= min_keep) {
+        reset(list);
+    } else {
+        keep_best(min_keep);
     }
 }
 
-void keep_min_p(Candidates& candidates, float min_p) {
-    if (min_p <= 0) {
-        return;
+Token Candidates::draw(double uniform) {
+    fill_weights(logits_, max_logit(), weights_);
+    // Both sums run in the same order, so the second passes the target, and at a token that has weight.
+    const double target = uniform * std::accumulate(weights_.begin(), weights_.end(), 0.0);
+    int index = 0;
+    double sum = weights_[0];
+    while (sum <= target) {
+        sum += weights_[++index];
     }
-    const float bar = max_logit(candidates) + std::log(std::min(min_p, 1.0F));
-    const auto below_bar = [bar](const Candidate& candidate) { return candidate.logit < bar; };
-    candidates.erase(std::remove_if(candidates.begin(), candidates.end(), below_bar), candidates.end());
+    return token_at(index);
 }
 
-Token draw(const Candidates& candidates, float temperature, double uniform) {
-    const float max = max_logit(candidates);
-    const double target = uniform * total_weight(candidates, max, temperature);
-    double sum = 0;
-    for (const Candidate& candidate : candidates) {
-        sum += weight(candidate, max, temperature);
-        if (sum > target) {
-            return candidate.token;
-        }
+double entropy_of(const CandidateList& list) {
+    const float max = std::min_element(list.begin(), list.end(), likelier)->logit;
+    double total = 0;
+    double weighted_gaps = 0;
+    for (const Candidate& candidate : list) {
+        const float gap = max - candidate.logit;
+        const double weight = std::exp(-gap);
+        total += weight;
+        weighted_gaps += weight * gap;
     }
-    return candidates.back().token;
+    return std::log(total) + (weighted_gaps / total);
 }
 
 } // namespace kcpp

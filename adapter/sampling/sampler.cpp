@@ -1,98 +1,155 @@
 #include "adapter/sampling/sampler.h"
 
-#include <algorithm>
+#include "adapter/sampling/dry.h"
+#include "adapter/sampling/infill.h"
+#include "adapter/sampling/mirostat.h"
+#include "adapter/sampling/penalties.h"
+#include "adapter/sampling/temperature.h"
+#include "adapter/sampling/truncation.h"
+
 #include <cmath>
-#include <limits>
-#include <unordered_map>
 
 namespace kcpp {
 namespace {
 
-uint64_t splitmix64(uint64_t seed, uint64_t index) {
-    uint64_t bits = seed + ((index + 1) * 0x9E3779B97F4A7C15U);
-    bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
-    bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
-    return bits ^ (bits >> 31U);
+void require_a_number(const float* logits, int size) {
+    if (std::none_of(logits, logits + size, [](float logit) { return logit >= -logit_limit; })) {
+        throw std::runtime_error("the model's output is not a number; its file may be damaged");
+    }
 }
 
-// The same on every platform, unlike the standard library's distributions.
-double uniform_at(uint64_t seed, int index) {
-    return std::ldexp(static_cast<double>(splitmix64(splitmix64(seed, 0), index) >> 11U), -53);
+int min_keep_of(const SamplingSettings& settings) {
+    return std::max(settings.min_keep, 1);
+}
+
+double uniform_for(const SamplingSettings& settings, const DrawInput& input, int stream) {
+    return uniform_at(settings.seed, input.position, input.attempt, stream);
+}
+
+std::vector<TokenScore> scores_of(const Candidates& candidates, Token token, int alternatives) {
+    const float max = candidates.max_logit();
+    const auto log_total = static_cast<float>(std::log(total_weight(candidates.logits(), max)));
+    std::vector<TokenScore> scores = {{token, candidates.logit_of(token) - max - log_total}};
+    for (const Candidate& candidate : candidates.best(alternatives)) {
+        scores.push_back({candidate.token, candidate.logit - max - log_total});
+    }
+    return scores;
 }
 
 } // namespace
 
-void validate(const SamplingSettings& settings) {
-    const std::pair<const char*, float> numbers[] = {
-        {"rep_pen", settings.rep_pen},
-        {"rep_pen_slope", settings.rep_pen_slope},
-        {"presence_penalty", settings.presence_penalty},
-        {"frequency_penalty", settings.frequency_penalty},
-        {"top_p", settings.top_p},
-        {"min_p", settings.min_p},
-        {"temperature", settings.temperature},
-    };
-    for (const auto& [field, value] : numbers) {
-        if (!std::isfinite(value)) {
-            throw InvalidArgument(field, "must be a finite number");
+SamplerState initial_sampler_state(const SamplingSettings& settings) {
+    return {2.0 * settings.mirostat_tau, initial_adaptive_mean(settings)};
+}
+
+Token Sampler::sample(const SamplingSettings& settings, const DrawInput& input, SamplerState& state) {
+    drawn_ = no_token;
+    require_a_number(input.logits, vocabulary_.size());
+    prepare(settings, input);
+    const LogitRow& logits = candidates_.logits();
+    if (std::any_of(logits.begin(), logits.end(), [](float logit) { return logit != dropped; })) {
+        drawn_ = uses_mirostat(settings) ? draw_with_mirostat(settings, input, state.mirostat_mu)
+                                         : draw_in_order(settings, input, state.adaptive_mean);
+    }
+    return drawn_;
+}
+
+// The steps that come before any cut, while logits are still indexed by token.
+void Sampler::prepare(const SamplingSettings& settings, const DrawInput& input) {
+    candidates_.reset(input.logits, vocabulary_.size());
+    if (input.negative_logits != nullptr && settings.guidance_scale != 1) {
+        apply_guidance(candidates_.logits(), input.negative_logits, settings.guidance_scale);
+    }
+    const auto ban = [this](const Tokens* tokens) {
+        for (const Token token : *tokens) {
+            candidates_.drop(token);
         }
-    }
-    if (settings.rep_pen <= 0) {
-        throw InvalidArgument("rep_pen", "must be above 0");
-    }
-}
-
-void apply_penalties(std::vector<float>& logits, const Tokens& history, const SamplingSettings& settings) {
-    if (settings.rep_pen == 1 && settings.presence_penalty == 0 && settings.frequency_penalty == 0) {
-        return;
-    }
-    struct Use {
-        int times = 0;
-        bool recent = false;
     };
-    std::unordered_map<Token, Use> uses;
-    const int range = std::max(settings.rep_pen_range, 1);
-    for (int age = 0; age < std::min(range, count(history)); ++age) {
-        Use& use = uses[history[count(history) - 1 - age]];
-        ++use.times;
-        use.recent = use.recent || age < range / 2;
+    ban(&vocabulary_.special_tokens().suppressed);
+    std::for_each(input.bans.begin(), input.bans.end(), ban);
+    for (const LogitBias& entry : settings.logit_bias) {
+        candidates_.change(entry.token,
+                           [&](double logit) { return entry.bias == dropped ? dropped : bounded(logit + entry.bias); });
     }
-
-    const bool sloped = settings.rep_pen > 1 && settings.rep_pen_slope > 0 && settings.rep_pen_slope < 1;
-    const float older_factor = sloped ? 1 + ((settings.rep_pen - 1) * settings.rep_pen_slope) : settings.rep_pen;
-    for (const auto& [token, use] : uses) {
-        float& logit = logits[token];
-        const float factor = use.recent ? settings.rep_pen : older_factor;
-        logit = logit > 0 ? logit / factor : logit * factor;
-        logit -= settings.presence_penalty + (settings.frequency_penalty * static_cast<float>(use.times));
+    apply_dry(candidates_, *input.history, settings, vocabulary_, tally_);
+    if (input.allowed != nullptr) {
+        drop_unless_allowed(candidates_.logits(), *input.allowed);
     }
 }
 
-Token Sampler::sample(const float* logits, const SamplingSettings& settings, const Tokens& history, int reply_length) {
-    logits_.assign(logits, logits + vocabulary_.size());
-    ban(vocabulary_.special_tokens().suppressed);
-    if (settings.ban_eos_token) {
-        ban(vocabulary_.special_tokens().ends);
+void Sampler::run_stage(Stage stage, const SamplingSettings& settings, const Tokens& history) {
+    const int min_keep = min_keep_of(settings);
+    switch (stage) {
+    case Stage::top_k:
+        keep_top_k(candidates_, settings.top_k, min_keep);
+        break;
+    case Stage::top_a:
+        keep_top_a(candidates_, settings.top_a, min_keep);
+        break;
+    case Stage::top_p:
+        keep_top_p_and_min_p(candidates_, settings.top_p, effective_min_p(settings), min_keep);
+        break;
+    case Stage::tail_free:
+        keep_tail_free(candidates_, settings.tfs, min_keep);
+        break;
+    case Stage::typical:
+        keep_typical(candidates_, settings.typical, min_keep);
+        break;
+    case Stage::temperature:
+        apply_temperature(candidates_, dynamic_temperature(candidates_, settings));
+        apply_smoothing(candidates_, settings.smoothing_factor, settings.smoothing_curve);
+        keep_n_sigma(candidates_, settings.nsigma, min_keep);
+        break;
+    case Stage::penalties:
+        apply_penalties(candidates_, history, settings, tally_);
+        break;
     }
-    apply_penalties(logits_, history, settings);
-
-    const bool greedy = settings.temperature <= 0;
-    select_top_k(logits_, greedy ? 1 : settings.top_k, candidates_);
-    if (candidates_.empty()) {
-        throw std::runtime_error("the model's output is not a number; its file may be damaged");
-    }
-    if (greedy) {
-        return candidates_.front().token;
-    }
-    keep_top_p(candidates_, settings.top_p);
-    keep_min_p(candidates_, settings.min_p);
-    return draw(candidates_, settings.temperature, uniform_at(settings.seed, reply_length));
 }
 
-void Sampler::ban(const Tokens& tokens) {
-    for (const Token token : tokens) {
-        logits_[token] = -std::numeric_limits<float>::infinity();
+Token Sampler::draw_in_order(const SamplingSettings& settings, const DrawInput& input, DecayingMean& adaptive_mean) {
+    const Token end = likeliest_end(candidates_, vocabulary_);
+    for (const int id : settings.sampler_order) {
+        run_stage(static_cast<Stage>(id), settings, *input.history);
     }
+    if (settings.infill_sampler) {
+        apply_infill(candidates_, vocabulary_, end);
+    }
+    if (uniform_for(settings, input, xtc_stream) < settings.xtc_probability) {
+        exclude_top_choices(candidates_, settings.xtc_threshold, min_keep_of(settings));
+    }
+    if (!uses_adaptive_p(settings)) {
+        return candidates_.draw(uniform_for(settings, input, draw_stream));
+    }
+    apply_adaptive_p(candidates_, adaptive_mean, settings.adaptive_target);
+    const Token token = candidates_.draw(uniform_for(settings, input, draw_stream));
+    const float raw_logprob = raw_scores(input.logits, vocabulary_.size(), token, 0).front().logprob;
+    adaptive_mean = next_adaptive_mean(adaptive_mean, std::exp(raw_logprob), settings);
+    return token;
+}
+
+Token Sampler::draw_with_mirostat(const SamplingSettings& settings, const DrawInput& input, double& mu) {
+    apply_penalties(candidates_, *input.history, settings, tally_);
+    apply_temperature(candidates_, settings.temperature);
+    apply_smoothing(candidates_, settings.smoothing_factor, settings.smoothing_curve);
+    if (settings.mirostat == 1) {
+        keep_mirostat_1(candidates_, mu, vocabulary_.size(), min_keep_of(settings));
+    } else {
+        keep_mirostat_2(candidates_, mu, min_keep_of(settings));
+    }
+    const Token token = candidates_.draw(uniform_for(settings, input, draw_stream));
+    mu = next_mirostat_mu(mu, scores_of(candidates_, token, 0).front().logprob, settings);
+    return token;
+}
+
+std::vector<TokenScore> Sampler::last_scores(int alternatives) const {
+    return drawn_ == no_token ? std::vector<TokenScore>{} : scores_of(candidates_, drawn_, alternatives);
+}
+
+std::vector<TokenScore> raw_scores(const float* logits, int vocabulary_size, Token token, int alternatives) {
+    require_a_number(logits, vocabulary_size);
+    Candidates candidates;
+    candidates.reset(logits, vocabulary_size);
+    return scores_of(candidates, token, alternatives);
 }
 
 } // namespace kcpp

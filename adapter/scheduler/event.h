@@ -1,15 +1,16 @@
 // What the engine tells its caller. See kcpp_event in expose.h.
 #pragma once
 
-#include <cstdint>
-#include <string>
+#include "adapter/basics.h"
+
+#include <map>
 
 namespace kcpp {
 
 using RequestId = uint64_t;
 
-enum class EventKind : uint8_t { progress, text, finished };
-enum class FinishReason : uint8_t { none, end_token, stop_string, length, cancelled, error };
+enum class EventKind : uint8_t { progress, text, finished, prompt_scores };
+enum class FinishReason : uint8_t { none, end_token, stop_string, length, cancelled, error, conflict };
 
 struct Usage {
     int prompt_tokens = 0;
@@ -22,6 +23,12 @@ struct Usage {
     double generation_seconds = 0;
 };
 
+struct ScoredToken {
+    Token token;
+    float logprob;
+    int rank; // 0 for a token of the text; its alternatives follow it, from 1
+};
+
 struct Event {
     RequestId request_id = 0;
     EventKind kind = EventKind::progress;
@@ -29,6 +36,8 @@ struct Event {
     std::string text;
     Usage usage;
     bool urgent = false; // someone is waiting for this very event, so it is not gathered with later ones
+    std::vector<ScoredToken> scores;
+    std::map<int, int> rewinds; // at the end: how often each ban caused one
 };
 
 } // namespace kcpp

@@ -12,6 +12,7 @@ void EventQueue::push(Event event) {
                                      [&](const Event& queued) { return queued.request_id == event.request_id; });
     if (latest != events_.rend() && latest->kind == event.kind && event.kind != EventKind::finished) {
         latest->text += event.text;
+        latest->scores.insert(latest->scores.end(), event.scores.begin(), event.scores.end());
         latest->usage = event.usage;
     } else {
         events_.push_back(std::move(event));

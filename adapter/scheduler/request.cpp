@@ -3,6 +3,7 @@
 #include "adapter/text/utf8.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace kcpp {
 namespace {
@@ -19,32 +20,77 @@ int context_size_for(const RequestOptions& options, const ModelFacts& facts) {
     return std::min(options.max_context_length, facts.context_size);
 }
 
+Usage usage_before_reading(const Prompt& prompt) {
+    Usage usage;
+    usage.prompt_tokens = count(prompt.tokens);
+    usage.trimmed_tokens = prompt.trimmed_tokens;
+    return usage;
+}
+
 } // namespace
 
-Request::Request(const RequestOptions& options, const Model& model, const PromptAssembler& assembler)
-    : vocabulary_(*model.vocabulary), id_(options.id), sampling_(options.sampling),
-      text_(options.stops, options.trim_stop), stream_(options.stream) {
-    validate(sampling_);
-    if (options.max_length < 1) {
-        throw InvalidArgument("max_length", "must be at least 1");
+struct Request::Prompts {
+    Prompt main;
+    Tokens negative;
+    int max_length = 0;
+};
+
+Request::Prompts Request::prepare_prompts(const RequestOptions& options, const Toolkit& toolkit) {
+    const int max_length = options.reply.max_length;
+    if (max_length < 0) {
+        throw InvalidArgument("max_length", "must not be negative");
     }
-    for (const std::string& stop : options.stops) {
-        if (repair_utf8(stop) != stop) {
-            throw InvalidArgument("stops", "must be valid UTF-8");
+    int context_size = context_size_for(options, toolkit.model.facts);
+    Tokens negative;
+    if (!options.negative_prompt.empty() && options.reply.sampling.guidance_scale != 1) {
+        negative = toolkit.model.vocabulary->tokenize(options.negative_prompt + "\n");
+        if (count(negative) > context_size / 2) {
+            throw InvalidArgument("negative_prompt", "takes more than half of the context");
         }
-        // A control token adds no text to the reply, so only its id can match.
-        const Tokens tokens = vocabulary_.tokenize(stop);
-        if (tokens.size() == 1 && vocabulary_.is_special(tokens.front())) {
-            stop_tokens_.emplace_back(tokens.front(), stop);
-        }
+        // Each lane must fit the context, and both together the pool.
+        const int cells = toolkit.model.runner->shape().cells;
+        context_size = std::min(context_size - count(negative), (cells - count(negative)) / 2);
     }
 
-    const int context_size = context_size_for(options, model.facts);
-    Prompt prompt = assembler.fit(assembler.assemble(options.prompt, options.memory), context_size, options.max_length);
-    tokens_ = std::move(prompt.tokens);
-    usage_.prompt_tokens = count(tokens_);
-    usage_.trimmed_tokens = prompt.trimmed_tokens;
-    max_length_ = std::min(options.max_length, context_size - count(tokens_));
+    PromptParts parts = toolkit.assembler.assemble(options.prompt, options.memory);
+    const int opening_length = count(parts.opening);
+    if (!options.suffix.empty()) {
+        toolkit.assembler.add_suffix(parts, options.suffix, options.suffix_first, context_size);
+    }
+    // Scores of a text that has lost its start would be silently wrong, so the reply gives way instead.
+    Prompts prompts{toolkit.assembler.fit(std::move(parts), context_size, options.score_prompt ? 0 : max_length), {}};
+    if (options.score_prompt && prompts.main.trimmed_tokens > 0) {
+        throw InvalidArgument("prompt", "is " + std::to_string(prompts.main.trimmed_tokens) +
+                                            " tokens too long for the context, so it cannot be scored");
+    }
+    prompts.max_length = std::clamp(context_size - count(prompts.main.tokens), 0, max_length);
+    if (!negative.empty()) {
+        prompts.negative = prompts.main.tokens;
+        prompts.negative.insert(prompts.negative.begin() + opening_length, negative.begin(), negative.end());
+    }
+    return prompts;
+}
+
+Request::Request(const RequestOptions& options, Toolkit& toolkit)
+    : Request(options, toolkit, prepare_prompts(options, toolkit)) {}
+
+Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts)
+    : id_(options.id), usage_(usage_before_reading(prompts.main)),
+      reply_(options.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
+      negative_tokens_(std::move(prompts.negative)), negative_prompt_length_(count(negative_tokens_)),
+      cache_prompt_(options.cache_prompt), stream_(options.stream) {
+    if (options.score_prompt) {
+        // Nothing comes before the first token, so it has no probability.
+        prompt_scores_.push_back({tokens(main_lane).front(), std::numeric_limits<float>::quiet_NaN(), 0});
+        scores_wanted_ = usage_.prompt_tokens - 1;
+    }
+}
+
+int Request::reusable_length(int lane) const {
+    if (wants_cold_start()) {
+        return 0;
+    }
+    return lane == main_lane && scored_ < scores_wanted_ ? scored_ : count(tokens(lane)) - 1;
 }
 
 void Request::note_admitted(int held) {
@@ -56,38 +102,37 @@ void Request::note_admitted(int held) {
 }
 
 void Request::note_read(int held) {
-    usage_.read_tokens = std::max(usage_.read_tokens, std::min(held, prompt_length()) - usage_.reused_tokens);
+    usage_.read_tokens = std::max(usage_.read_tokens, std::min(held, usage_.prompt_tokens) - usage_.reused_tokens);
     if (!first_token_) {
         usage_.prompt_seconds = seconds_between(admitted_.value_or(submitted_), Clock::now());
     }
 }
 
-std::optional<Finish> Request::accept(Token token) {
-    const auto now = Clock::now();
-    if (!first_token_) {
-        first_token_ = now;
-    }
-    usage_.generation_seconds = seconds_between(*first_token_, now);
-    tokens_.push_back(token);
+void Request::score_next_prompt_token(const float* logits) {
+    const ReplyRules& rules = reply_.rules();
+    const Token token = tokens(main_lane)[++scored_];
+    append_scores(prompt_scores_, raw_scores(logits, rules.vocabulary.size(), token, std::max(rules.top_logprobs, 0)));
+}
 
-    const bool is_end = vocabulary_.is_end(token);
-    if (auto stop = text_.append(is_end ? "" : vocabulary_.piece(token))) {
-        return Finish{FinishReason::stop_string, std::move(*stop)};
-    }
-    if (is_end) {
-        return Finish{FinishReason::end_token, ""};
-    }
-    for (const auto& [stop_token, stop] : stop_tokens_) {
-        if (token == stop_token) {
-            return Finish{FinishReason::stop_string, stop};
-        }
-    }
-    return tokens_left() > 0 ? std::nullopt : std::optional(Finish{FinishReason::length, ""});
+std::optional<Finish> Request::write(Sampler& sampler, const float* logits, const float* negative_logits) {
+    const auto now = Clock::now();
+    first_token_ = first_token_.value_or(now);
+    usage_.generation_seconds = seconds_between(*first_token_, now);
+    std::optional<Finish> finish = reply_.write(sampler, logits, negative_logits);
+    mirror_reply();
+    return finish;
 }
 
 void Request::rewind(int reply_length) {
-    text_.rewind(reply_length);
-    tokens_.resize(prompt_length() + reply_length);
+    reply_.rewind(reply_length);
+    mirror_reply();
+}
+
+// The reply has gained one token, or lost some.
+void Request::mirror_reply() {
+    if (lanes() == 2) {
+        negative_tokens_.resize(negative_prompt_length_ + reply_.length(), reply_.tokens().back());
+    }
 }
 
 Event Request::event(EventKind kind) const {
@@ -95,23 +140,30 @@ Event Request::event(EventKind kind) const {
     event.request_id = id_;
     event.kind = kind;
     event.usage = usage_;
-    event.usage.generated_tokens = reply_length();
+    event.usage.generated_tokens = reply_.length();
     return event;
 }
 
-Event Request::progress_event() const {
-    return event(EventKind::progress);
+std::optional<Event> Request::take_prompt_scores_event() {
+    if (prompt_scores_.empty()) {
+        return std::nullopt;
+    }
+    Event scores = event(EventKind::prompt_scores);
+    scores.scores = std::exchange(prompt_scores_, {});
+    return scores;
 }
 
 std::optional<Event> Request::take_text_event(bool ended) {
     if (!stream_ && !ended) {
         return std::nullopt;
     }
-    Event text = event(EventKind::text);
-    text.text = ended ? text_.release_rest() : text_.release();
-    if (text.text.empty()) {
+    Released released = reply_.release(ended);
+    if (released.text.empty() && released.scores.empty()) {
         return std::nullopt;
     }
+    Event text = event(EventKind::text);
+    text.text = std::move(released.text);
+    text.scores = std::move(released.scores);
     text.urgent = !std::exchange(has_sent_text_, true);
     return text;
 }
@@ -120,6 +172,7 @@ Event Request::finished_event(const Finish& finish) const {
     Event finished = event(EventKind::finished);
     finished.finish_reason = finish.reason;
     finished.text = repair_utf8(finish.detail);
+    finished.rewinds = reply_.rewinds();
     finished.urgent = true;
     return finished;
 }

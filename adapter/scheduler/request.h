@@ -1,9 +1,6 @@
 #pragma once
 
-#include "adapter/sampling/sampler.h"
-#include "adapter/scheduler/event.h"
-#include "adapter/text/prompt_assembler.h"
-#include "adapter/text/reply_text.h"
+#include "adapter/reply/reply.h"
 
 #include <atomic>
 #include <optional>
@@ -15,65 +12,80 @@ struct RequestOptions {
     RequestId id = 0;
     PromptSource prompt;
     std::string memory;
-    std::vector<std::string> stops;
-    SamplingSettings sampling;
-    int max_length = 1;
+    std::string suffix;
+    std::string negative_prompt;
+    ReplyOptions reply;
     int max_context_length = 0;
-    bool trim_stop = true;
+    bool suffix_first = false;
+    bool cache_prompt = true;
+    bool score_prompt = false;
     bool stream = true;
 };
 
-struct Finish {
-    FinishReason reason;
-    std::string detail;
-};
+// A request has one lane for its prompt and, under guidance, a second for its negative prompt. Both go on with the
+// reply, and each is a sequence in the model's memory.
+constexpr int main_lane = 0;
+constexpr int negative_lane = 1;
 
 // All that is known of one request, apart from the model's memory of it. That memory can be dropped or rewound at
 // any time, and is then rebuilt from tokens(). Only cancel() may be called off the scheduler's thread.
 class Request {
   public:
     // Throws InvalidArgument.
-    Request(const RequestOptions& options, const Model& model, const PromptAssembler& assembler);
+    Request(const RequestOptions& options, Toolkit& toolkit);
 
     RequestId id() const { return id_; }
-    const SamplingSettings& sampling() const { return sampling_; }
-    // The prompt, then the reply so far.
-    const Tokens& tokens() const { return tokens_; }
-    int prompt_length() const { return usage_.prompt_tokens; }
-    int reply_length() const { return count(tokens_) - prompt_length(); }
-    int tokens_left() const { return max_length_ - reply_length(); }
+    const Reply& reply() const { return reply_; }
+    int lanes() const { return negative_tokens_.empty() ? 1 : 2; }
+    const Tokens& tokens(int lane) const { return lane == main_lane ? reply_.tokens() : negative_tokens_; }
+    int prompt_length(int lane) const { return count(tokens(lane)) - reply_.length(); }
+
+    // How many of the lane's tokens may come from the cache. Never the last: reading it is what gives the logits.
+    int reusable_length(int lane) const;
+    bool uses_cache() const { return cache_prompt_; }
+    bool wants_cold_start() const { return !cache_prompt_ && !admitted_; }
 
     void cancel() { cancelled_ = true; }
     bool cancelled() const { return cancelled_; }
 
-    // The model's memory now holds this many of tokens().
+    // The model's memory now holds this many of the main lane's tokens.
     void note_admitted(int held);
     void note_read(int held);
 
-    // Says so if the token ends the reply.
-    std::optional<Finish> accept(Token token);
-    // Keeps the reply's first tokens. Throws if text after them has been sent.
+    // Whether the logits after that position of the main lane are still needed, to score the prompt's next token.
+    bool scores_after(int position) const { return position >= scored_ && position < scores_wanted_; }
+    void score_next_prompt_token(const float* logits);
+
+    // See Reply.
+    std::optional<Finish> write(Sampler& sampler, const float* logits, const float* negative_logits);
     void rewind(int reply_length);
 
-    Event progress_event() const;
+    Event progress_event() const { return event(EventKind::progress); }
+    std::optional<Event> take_prompt_scores_event();
     // The text that can be sent now, if there is any. Once the reply has `ended`, that is all the rest.
     std::optional<Event> take_text_event(bool ended);
     Event finished_event(const Finish& finish) const;
 
   private:
+    struct Prompts;
+    static Prompts prepare_prompts(const RequestOptions& options, const Toolkit& toolkit);
+    Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts);
+
+    void mirror_reply();
     Event event(EventKind kind) const;
 
-    const Vocabulary& vocabulary_;
     RequestId id_;
-    SamplingSettings sampling_;
-    Tokens tokens_;
-    ReplyText text_;
-    std::vector<std::pair<Token, std::string>> stop_tokens_;
-    int max_length_ = 0;
+    Usage usage_;
+    Reply reply_;
+    Tokens negative_tokens_;
+    int negative_prompt_length_;
+    bool cache_prompt_;
     bool stream_;
     bool has_sent_text_ = false;
+    std::vector<ScoredToken> prompt_scores_;
+    int scored_ = 0;
+    int scores_wanted_ = 0;
     std::atomic<bool> cancelled_{false};
-    Usage usage_;
     Clock::time_point submitted_ = Clock::now();
     std::optional<Clock::time_point> admitted_;
     std::optional<Clock::time_point> first_token_;

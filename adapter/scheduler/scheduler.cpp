@@ -11,19 +11,19 @@ namespace {
 constexpr int headroom = 64;
 // A shared prefix shorter than this is read again sooner than it is waited for.
 constexpr int prefix_worth_waiting_for = 64;
-// The next turn of a chat tends to differ in the prompt's last few tokens, where the template opened the reply.
-constexpr int checkpoint_margin = 8;
 constexpr int checkpoint_interval = 128;
+// Bans go back often and never far, and each time the model replays from the last checkpoint.
+constexpr int checkpoint_interval_with_bans = 16;
 
 int headroom_for(const Request& request) {
-    return std::min(request.tokens_left() - 1, headroom);
+    return request.lanes() * std::clamp(request.reply().tokens_left() - 1, 0, headroom);
 }
 
 } // namespace
 
 Scheduler::Scheduler(const Model& model, size_t checkpoint_budget_bytes, std::function<void(Event)> emit)
-    : runner_(*model.runner), parallel_requests_(model.facts.parallel_requests), emit_(std::move(emit)),
-      pool_(runner_, runner_.shape().sequences - reserved_sequences, checkpoint_budget_bytes),
+    : runner_(*model.runner), kind_(runner_.shape().kind), parallel_requests_(model.facts.parallel_requests),
+      emit_(std::move(emit)), pool_(runner_, runner_.shape().sequences - reserved_sequences, checkpoint_budget_bytes),
       sampler_(*model.vocabulary) {}
 
 void Scheduler::warm_up() {
@@ -52,7 +52,7 @@ void Scheduler::rewind(Request& request, int reply_length) {
     request.rewind(reply_length);
     for (const Running& running : running_) {
         if (running.request.get() == &request) {
-            pool_.rewind(running.sequence, count(request.tokens()) - 1);
+            cut_to_kept_tokens(running);
         }
     }
 }
@@ -76,8 +76,12 @@ void Scheduler::finish_cancelled() {
 
 void Scheduler::admit() {
     for (auto next = waiting_.begin(); next != waiting_.end() && count(running_) < parallel_requests_;) {
-        Request& request = **next;
-        const ReusePlan plan = pool_.plan(request.tokens());
+        const Request& request = **next;
+        // A plan needs one idle sequence to take and one to leave alone.
+        if (pool_.idle_sequences() <= request.lanes()) {
+            return;
+        }
+        const ReusePlan plan = plan_for(request, main_lane);
         if (will_soon_reuse_more(request, plan)) {
             ++next;
             continue;
@@ -86,76 +90,72 @@ void Scheduler::admit() {
         if (!has_room_for(request, plan)) {
             return;
         }
-        pool_.acquire(plan);
-        request.note_admitted(pool_.length(plan.target));
-        if (request.reply_length() == 0) {
-            emit_(request.progress_event());
-        }
-        running_.push_back({std::move(*next), plan.target});
+        start(std::move(*next));
         next = waiting_.erase(next);
     }
 }
 
+void Scheduler::start(std::shared_ptr<Request> request) {
+    // Attention sums in the order of the cells, so only an empty pool rounds the same way every time.
+    while (request->wants_cold_start() && running_.empty() && pool_.evict_one()) {
+    }
+    std::vector<Lane> lanes;
+    for (int lane = 0; lane < request->lanes(); ++lane) {
+        const ReusePlan plan = plan_for(*request, lane);
+        pool_.acquire(plan);
+        lanes.push_back({plan.target});
+    }
+    request->note_admitted(pool_.length(lanes.front().sequence));
+    if (request->reply().length() == 0) {
+        emit_(request->progress_event());
+    }
+    running_.push_back({std::move(request), std::move(lanes)});
+}
+
+ReusePlan Scheduler::plan_for(const Request& request, int lane) const {
+    return pool_.plan(request.tokens(lane), request.reusable_length(lane));
+}
+
 bool Scheduler::has_room_for(const Request& request, const ReusePlan& plan) const {
-    int cells = pool_.busy_cells() + count(request.tokens()) - pool_.busy_cells_kept_by(plan) + headroom_for(request);
+    int cells = pool_.busy_cells() - pool_.busy_cells_kept_by(plan) + headroom_for(request);
+    for (int lane = 0; lane < request.lanes(); ++lane) {
+        cells += count(request.tokens(lane));
+    }
     for (const Running& running : running_) {
-        cells += unread(running) + headroom_for(*running.request);
+        cells += running.unread(pool_) + headroom_for(*running.request);
     }
     return running_.empty() || cells <= runner_.shape().cells;
 }
 
 bool Scheduler::will_soon_reuse_more(const Request& request, const ReusePlan& plan) const {
-    return runner_.shape().kind == MemoryKind::rewindable &&
-           std::any_of(running_.begin(), running_.end(), [&](const Running& running) {
-               const int common = common_prefix_length(running.request->tokens(), request.tokens());
-               return common >= prefix_worth_waiting_for && common > plan.keep + 1;
-           });
+    return std::any_of(running_.begin(), running_.end(), [&](const Running& running) {
+        const int common = common_prefix_length(running.request->tokens(main_lane), request.tokens(main_lane));
+        const int usable = std::min(common, request.reusable_length(main_lane));
+        const int fork_at =
+            kind_ == MemoryKind::rewindable ? usable : checkpoint_position(*running.request, main_lane, kind_);
+        // Replies to one prompt always share its reading, however short that is.
+        const bool is_worth_it = common >= prefix_worth_waiting_for || common == request.prompt_length(main_lane);
+        return is_worth_it && fork_at <= usable && fork_at > plan.keep &&
+               fork_at > pool_.length(running.lanes.front().sequence);
+    });
 }
 
-// Its sequence stays in the cache and loses only as much of its end as the others need.
+// Its sequences stay in the cache and lose only as much of their ends as the others need.
 void Scheduler::pause_youngest() {
     if (running_.size() == 1) {
         throw std::runtime_error("the model's memory has no room for even one request");
     }
-    pool_.release(running_.back().sequence);
+    release_lanes(running_.back());
     waiting_.push_front(std::move(running_.back().request));
     running_.pop_back();
-}
-
-Batch Scheduler::compose_batch() {
-    // Replies come first, and then a short prompt does not wait behind a long one.
-    std::vector<Running*> order;
-    order.reserve(running_.size());
-    for (Running& running : running_) {
-        order.push_back(&running);
-    }
-    std::stable_sort(order.begin(), order.end(),
-                     [&](const Running* left, const Running* right) { return unread(*left) < unread(*right); });
-    const auto writers = static_cast<int>(
-        std::count_if(running_.begin(), running_.end(), [&](const Running& running) { return unread(running) == 1; }));
-    const int batch_size = runner_.shape().batch_size;
-    const int limit = writers == 0 ? batch_size : std::min(batch_size, writers + pacer_.chunk(batch_size));
-
-    Batch batch;
-    for (Running* running : order) {
-        const Tokens& tokens = running->request->tokens();
-        const int begin = pool_.length(running->sequence);
-        const int pause_at = checkpoint_position(*running->request);
-        const int end = std::min(begin < pause_at ? pause_at : count(tokens), begin + limit - count(batch));
-        for (int position = begin; position < end; ++position) {
-            batch.push_back({tokens[position], position, running->sequence, position == count(tokens) - 1});
-        }
-        running->chunk = end - begin;
-        running->last_index = count(batch) - 1;
-    }
-    return batch;
 }
 
 // True if the batch is now in the model's memory.
 bool Scheduler::compute() {
     try {
         while (true) {
-            const Batch batch = compose_batch();
+            const MemoryShape& shape = runner_.shape();
+            const Batch batch = compose_batch(running_, pool_, shape, pacer_.limits(shape.batch_size));
             if (!pool_.make_room(count(batch))) {
                 pause_youngest();
                 continue;
@@ -168,9 +168,7 @@ bool Scheduler::compute() {
                 return true;
             }
             if (result == DecodeResult::interrupted) {
-                for (const Running& running : running_) {
-                    pool_.discard_unrecorded(running.sequence);
-                }
+                pool_.discard_unrecorded(batch);
                 return false;
             }
             // The books count the main pool, but a sliding window has a smaller one of its own.
@@ -180,8 +178,9 @@ bool Scheduler::compute() {
         }
     } catch (const std::exception& error) {
         for (Running& running : running_) {
-            if (running.chunk > 0) {
-                pool_.rewind(running.sequence, 0);
+            if (running.is_in_batch()) {
+                std::for_each(running.lanes.begin(), running.lanes.end(),
+                              [this](const Lane& lane) { pool_.rewind(lane.sequence, 0); });
                 finish(running, {FinishReason::error, error.what()});
             }
         }
@@ -191,73 +190,103 @@ bool Scheduler::compute() {
 
 // Other kinds of memory would lose all since their last checkpoint, which is worth more than the rest of one step.
 bool Scheduler::is_batch_abandoned() const {
-    return runner_.shape().kind == MemoryKind::rewindable &&
-           std::all_of(running_.begin(), running_.end(),
-                       [](const Running& running) { return running.chunk == 0 || running.request->cancelled(); });
+    return kind_ == MemoryKind::rewindable && std::all_of(running_.begin(), running_.end(), [](const Running& running) {
+               return !running.is_in_batch() || running.request->cancelled();
+           });
 }
 
 void Scheduler::advance(Running& running) {
-    if (running.chunk == 0) {
+    if (!running.is_in_batch()) {
         return;
     }
     Request& request = *running.request;
-    request.note_read(pool_.length(running.sequence));
-    take_due_checkpoint(running);
-    if (unread(running) > 0) {
-        if (request.reply_length() == 0) {
-            emit_(request.progress_event());
+    for (int lane = 0; lane < request.lanes(); ++lane) {
+        take_in_chunk(running, lane);
+    }
+    request.note_read(pool_.length(running.lanes.front().sequence));
+    if (running.unread(pool_) == 0) {
+        write_token(running);
+    } else if (request.reply().length() == 0) {
+        emit_(request.progress_event());
+    }
+}
+
+// Scores the prompt tokens that the chunk predicts, and saves a checkpoint if one is due where it ends.
+void Scheduler::take_in_chunk(const Running& running, int lane) {
+    Request& request = *running.request;
+    const auto [sequence, first_index, chunk] = running.lanes[lane];
+    const int length = pool_.length(sequence);
+    for (int offset = 0; lane == main_lane && offset < chunk; ++offset) {
+        if (request.scores_after(length - chunk + offset)) {
+            request.score_next_prompt_token(runner_.logits(first_index + offset));
         }
+    }
+    if (kind_ == MemoryKind::rewindable || chunk == 0) {
         return;
     }
-    const float* logits = runner_.logits(running.last_index);
-    const Token token = sampler_.sample(logits, request.sampling(), request.tokens(), request.reply_length());
-    if (const auto end = request.accept(token)) {
-        finish(running, *end);
-    } else if (auto text = request.take_text_event(/*ended=*/false)) {
-        emit_(std::move(*text));
-    }
-}
-
-// Where reading the prompt pauses for a checkpoint; 0 or less for nowhere.
-int Scheduler::checkpoint_position(const Request& request) const {
-    return runner_.shape().kind == MemoryKind::rewindable ? 0 : request.prompt_length() - checkpoint_margin;
-}
-
-void Scheduler::take_due_checkpoint(const Running& running) {
-    if (runner_.shape().kind == MemoryKind::rewindable) {
-        return;
-    }
-    const Request& request = *running.request;
-    const int length = pool_.length(running.sequence);
-    const bool ends_prompt = length == checkpoint_position(request);
+    const bool ends_prompt = length == checkpoint_position(request, lane, kind_);
     // Counted from the prompt's end, so that one dropped for its size is not saved again at every step.
-    const int into_reply = length - request.prompt_length();
-    if (ends_prompt || (into_reply > 0 && into_reply % checkpoint_interval == 0)) {
-        pool_.checkpoint(running.sequence, ends_prompt);
+    const int into_reply = length - request.prompt_length(lane);
+    const int interval = request.reply().rules().bans ? checkpoint_interval_with_bans : checkpoint_interval;
+    if (ends_prompt || (into_reply > 0 && into_reply % interval == 0)) {
+        pool_.checkpoint(sequence, ends_prompt);
+    }
+}
+
+void Scheduler::write_token(Running& running) {
+    Request& request = *running.request;
+    const auto last_logits = [&](int lane) {
+        return runner_.logits(running.lanes[lane].first_index + running.lanes[lane].chunk - 1);
+    };
+    emit(request.take_prompt_scores_event());
+    const float* negative_logits = request.lanes() == 2 ? last_logits(negative_lane) : nullptr;
+    if (const auto end = request.write(sampler_, last_logits(main_lane), negative_logits)) {
+        finish(running, *end);
+    } else {
+        cut_to_kept_tokens(running);
+        emit(request.take_text_event(/*ended=*/false));
+    }
+}
+
+// The last token is left to be read, or read again, for the logits that follow it.
+void Scheduler::cut_to_kept_tokens(const Running& running) {
+    for (int lane = 0; lane < count(running.lanes); ++lane) {
+        pool_.rewind(running.lanes[lane].sequence, count(running.request->tokens(lane)) - 1);
     }
 }
 
 void Scheduler::finish(Running& running, const Finish& finish) {
-    if (running.sequence != no_sequence) {
-        pool_.release(std::exchange(running.sequence, no_sequence));
-        announce_end(*running.request, finish);
+    if (running.lanes.empty()) {
+        return;
+    }
+    announce_end(*running.request, finish);
+    // Ending can take tokens back too, and what the client never saw is not worth its cells.
+    const Request& request = *running.request;
+    pool_.rewind(running.lanes.front().sequence, count(request.tokens(main_lane)));
+    release_lanes(running);
+}
+
+void Scheduler::release_lanes(Running& running) {
+    // The main lane goes last, as the most recently used.
+    for (; !running.lanes.empty(); running.lanes.pop_back()) {
+        pool_.release(running.lanes.back().sequence);
     }
 }
 
 void Scheduler::announce_end(Request& request, const Finish& finish) {
-    if (auto text = request.take_text_event(/*ended=*/true)) {
-        emit_(std::move(*text));
-    }
+    emit(request.take_text_event(/*ended=*/true));
     emit_(request.finished_event(finish));
 }
 
 void Scheduler::forget_finished() {
-    const auto finished = [](const Running& running) { return running.sequence == no_sequence; };
+    const auto finished = [](const Running& running) { return running.lanes.empty(); };
     running_.erase(std::remove_if(running_.begin(), running_.end(), finished), running_.end());
 }
 
-int Scheduler::unread(const Running& running) const {
-    return count(running.request->tokens()) - pool_.length(running.sequence);
+void Scheduler::emit(std::optional<Event> event) {
+    if (event) {
+        emit_(std::move(*event));
+    }
 }
 
 } // namespace kcpp

@@ -2,13 +2,10 @@
 // Reading a prompt, writing a reply, resuming after a pause and replaying after a rewind are all that same step.
 #pragma once
 
-#include "adapter/cache/sequence_pool.h"
-#include "adapter/scheduler/chunk_pacer.h"
-#include "adapter/scheduler/request.h"
+#include "adapter/scheduler/batching.h"
 
 #include <deque>
 #include <functional>
-#include <memory>
 
 namespace kcpp {
 
@@ -31,32 +28,29 @@ class Scheduler {
     const SequencePool& pool() const { return pool_; }
 
   private:
-    struct Running {
-        std::shared_ptr<Request> request;
-        SequenceId sequence = no_sequence; // none once it has finished
-        int chunk = 0;                     // its tokens in this step's batch
-        int last_index = 0;                // of its last entry there
-    };
-
     void finish_cancelled();
     void admit();
+    void start(std::shared_ptr<Request> request);
+    ReusePlan plan_for(const Request& request, int lane) const;
     bool has_room_for(const Request& request, const ReusePlan& plan) const;
     bool will_soon_reuse_more(const Request& request, const ReusePlan& plan) const;
     void pause_youngest();
 
-    Batch compose_batch();
     bool compute();
     bool is_batch_abandoned() const;
     void advance(Running& running);
-    void take_due_checkpoint(const Running& running);
+    void take_in_chunk(const Running& running, int lane);
+    void write_token(Running& running);
+    void cut_to_kept_tokens(const Running& running);
 
     void finish(Running& running, const Finish& finish);
+    void release_lanes(Running& running);
     void announce_end(Request& request, const Finish& finish);
     void forget_finished();
-    int unread(const Running& running) const;
-    int checkpoint_position(const Request& request) const;
+    void emit(std::optional<Event> event);
 
     Runner& runner_;
+    MemoryKind kind_;
     int parallel_requests_;
     std::function<void(Event)> emit_;
     SequencePool pool_;

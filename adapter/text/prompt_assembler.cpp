@@ -53,6 +53,7 @@ Tokens PromptParts::joined() const {
     Tokens tokens = opening;
     append(tokens, memory);
     append(tokens, body);
+    append(tokens, closing);
     return tokens;
 }
 
@@ -65,7 +66,7 @@ PromptAssembler::PromptAssembler(const Model& model, bool no_bos_token)
 PromptParts PromptAssembler::assemble(const PromptSource& source, const std::string& memory) const {
     if (const auto* tokens = std::get_if<Tokens>(&source)) {
         vocabulary_.validate(*tokens, "prompt");
-        return open_with_bos({{}, vocabulary_.tokenize(memory), *tokens}, /*even_if_absent=*/false);
+        return open_with_bos({{}, vocabulary_.tokenize(memory), *tokens, {}}, /*even_if_absent=*/false);
     }
     if (const auto* chat = std::get_if<Chat>(&source)) {
         return assemble_text(memory, model_.chat_template->render(*chat), /*is_templated=*/true);
@@ -82,9 +83,9 @@ PromptParts PromptAssembler::assemble_text(std::string memory, std::string text,
         }
         // A template says for itself what follows the opening.
         const std::string opening = std::string(glm_opening) + (is_templated ? "" : " ");
-        return {vocabulary_.tokenize(opening), vocabulary_.tokenize(memory), vocabulary_.tokenize(text)};
+        return {vocabulary_.tokenize(opening), vocabulary_.tokenize(memory), vocabulary_.tokenize(text), {}};
     }
-    PromptParts parts = open_with_bos({{}, vocabulary_.tokenize(memory), vocabulary_.tokenize(text)}, add_bos_);
+    PromptParts parts = open_with_bos({{}, vocabulary_.tokenize(memory), vocabulary_.tokenize(text), {}}, add_bos_);
     if (needs_thought_channel_ && !is_templated && !handles_thought_channel(memory + text)) {
         append(parts.opening, vocabulary_.tokenize(empty_thought_channel));
     }
@@ -111,15 +112,31 @@ PromptParts PromptAssembler::open_with_bos(PromptParts parts, bool even_if_absen
     return parts;
 }
 
+void PromptAssembler::add_suffix(PromptParts& parts, const std::string& suffix, bool suffix_first,
+                                 int context_size) const {
+    const SpecialTokens& special = vocabulary_.special_tokens();
+    if (special.infill_prefix == no_token || special.infill_suffix == no_token || special.infill_middle == no_token) {
+        throw InvalidArgument("suffix", "this model has no tokens for filling in the middle");
+    }
+    Tokens tokens = vocabulary_.tokenize(suffix);
+    tokens.resize(std::min(count(tokens), context_size / 4));
+    Tokens& place = suffix_first ? parts.opening : parts.closing;
+    place.push_back(special.infill_suffix);
+    append(place, tokens);
+    parts.opening.push_back(special.infill_prefix);
+    parts.closing.push_back(special.infill_middle);
+}
+
 Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length) const {
     Prompt prompt;
-    const int length = count(parts.opening) + count(parts.memory) + count(parts.body);
-    if (length + std::min(max_length, std::max(context_size / 16, 1)) > context_size) {
-        // However large max_length is, the prompt keeps three quarters of the context.
-        const int room = context_size - std::min(max_length, context_size / 4);
+    const int pinned = count(parts.opening) + count(parts.memory) + count(parts.closing);
+    const int length = pinned + count(parts.body);
+    // However large max_length is, the prompt keeps three quarters of the context.
+    const int room = context_size - std::min(max_length, context_size / 4);
+    if (length > room) {
         const int excess = length - room;
         // Where the memory leaves no room, the reply must still follow on from the prompt's last words.
-        const int least_body = count(parts.opening) + count(parts.memory) < room ? 0 : room / 8;
+        const int least_body = pinned < room ? 0 : room / 8;
         prompt.trimmed_tokens = drop_front(parts.body, std::min(excess, count(parts.body) - least_body));
         prompt.trimmed_tokens += drop_front(parts.memory, excess - prompt.trimmed_tokens);
     }

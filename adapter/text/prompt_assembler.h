@@ -10,11 +10,12 @@ namespace kcpp {
 
 using PromptSource = std::variant<std::string, Tokens, Chat>;
 
-// Read in this order. On overflow the body loses its front, then the memory does; the opening stays.
+// Read in this order. On overflow the body loses its front, then the memory does; the rest stays.
 struct PromptParts {
     Tokens opening;
     Tokens memory;
     Tokens body;
+    Tokens closing;
 
     Tokens joined() const;
 };
@@ -30,7 +31,9 @@ class PromptAssembler {
 
     // Throws InvalidArgument for a token id outside the vocabulary, or a chat that does not render.
     PromptParts assemble(const PromptSource& source, const std::string& memory) const;
-    // Trims only if the parts leave the reply next to no room. The result is never empty.
+    // Makes the parts ask for the text between them and `suffix`, which keeps at most a quarter of the context.
+    void add_suffix(PromptParts& parts, const std::string& suffix, bool suffix_first, int context_size) const;
+    // Trims the parts to leave room for the reply. The result is never empty.
     Prompt fit(PromptParts parts, int context_size, int max_length) const;
 
   private:

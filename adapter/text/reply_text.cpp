@@ -45,21 +45,38 @@ std::optional<std::string> ReplyText::append(std::string_view piece) {
     if (found == nullptr) {
         return std::nullopt;
     }
-    bytes_.resize(trim_stop_ ? found_end - found->size() : found_end);
+    cut_ = trim_stop_ ? found_end - found->size() : found_end;
     return *found;
 }
 
-std::string ReplyText::release() {
-    const std::string_view held = std::string_view(bytes_).substr(released_);
-    size_t certain = held.size();
+std::string ReplyText::release(int settled_tokens, bool whole_tokens) {
+    const std::string_view settled = std::string_view(bytes_).substr(0, std::max(start_of(settled_tokens), released_));
+    size_t end = settled.size();
     for (const std::string& stop : stops_) {
-        certain = std::min(certain, start_of_partial(held, stop));
+        end = std::min(end, released_ + start_of_partial(settled.substr(released_), stop));
     }
-    return release_up_to(released_ + certain);
+    for (int token = token_holding(end); whole_tokens && end > released_; --token) {
+        end = std::max(start_of(token), released_);
+        whole_tokens = whole_utf8_length(settled.substr(0, end)) != end;
+    }
+    return release_up_to(end);
 }
 
 std::string ReplyText::release_rest() {
-    return release_up_to(bytes_.size());
+    return release_up_to(visible_length());
+}
+
+size_t ReplyText::start_of(int token) const {
+    return token < count(token_starts_) ? token_starts_[token] : bytes_.size();
+}
+
+int ReplyText::token_holding(size_t offset) const {
+    const auto after = std::upper_bound(token_starts_.begin(), token_starts_.end(), offset);
+    return offset >= bytes_.size() ? count(token_starts_) : static_cast<int>(after - token_starts_.begin()) - 1;
+}
+
+int ReplyText::visible_tokens() const {
+    return static_cast<int>(std::lower_bound(token_starts_.begin(), token_starts_.end(), cut_) - token_starts_.begin());
 }
 
 std::string ReplyText::release_up_to(size_t end) {
@@ -78,6 +95,7 @@ void ReplyText::rewind(int token_count) {
         throw std::logic_error("a reply cannot be rewound past text that was already sent");
     }
     bytes_.resize(length);
+    cut_ = std::string::npos;
     token_starts_.resize(token_count);
 }
 

@@ -1,5 +1,20 @@
 """The command line: flags, the console, and the modes that run in a terminal."""
 
-from kcpp.cli.entry import main
+import signal
+import sys
+from collections.abc import Sequence
 
-__all__ = ["main"]
+_KILLED_BY = 128  # plus the signal's number, as shells report it
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A shell starts background jobs with SIGINT ignored, and `kill -INT` should stop those too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(_KILLED_BY + number))
+    try:
+        # Imported here, because that takes long enough for Ctrl+C to land in it.
+        from kcpp.cli.entry import run
+
+        return run(arguments)
+    except KeyboardInterrupt:
+        return _KILLED_BY + signal.SIGINT

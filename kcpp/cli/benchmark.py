@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kcpp._errors import EngineError, KcppError
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.remote import RemoteModel
-from kcpp.engine.settings import GenerationSettings
 from kcpp.engine.values import FinishReason, Request
 
 
@@ -18,7 +18,7 @@ async def run_benchmark(model: RemoteModel, model_name: str, csv_path: str) -> N
     prompt = random.Random(0).choices(range(info.vocabulary_size), k=info.context_size - reply_length)
     settings = GenerationSettings(max_length=reply_length, ban_eos_token=True, sampler_seed=0)
     async with model.generate(Request(prompt, settings, stream=False)) as generation:
-        _, finished = await generation.whole()
+        finished = await generation.first_reply()
     if finished.reason is not FinishReason.LENGTH:
         raise EngineError(f"The benchmark failed: {finished.detail}")
     usage = finished.usage

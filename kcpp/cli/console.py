@@ -1,20 +1,23 @@
 """Lines and progress for whoever watches: live bars on a terminal, and an occasional line in a log."""
 
-import contextlib
 import time
 from collections.abc import Hashable
-from typing import TextIO
+from typing import TextIO, cast
 
 import rich.console
 import rich.progress
+
+from kcpp.cli.outlet import Outlet
 
 _SECONDS_BETWEEN_LOG_LINES = 2
 
 
 class Console:
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._rich = rich.console.Console(file=stream, highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self._outlet = Outlet(stream)
+        self._rich = rich.console.Console(
+            file=cast(TextIO, self._outlet), highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
         # Redrawn only on news, so that an idle server runs no timer.
         self._bars = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
@@ -33,10 +36,12 @@ class Console:
     def line(self, text: str) -> None:
         if self._tasks:
             self._rich.print(text)
-            return
-        # A closed terminal or pipe must not take the server down with it.
-        with contextlib.suppress(OSError):
-            print(text, file=self._stream, flush=True)
+        else:
+            self._outlet.write(f"{text}\n")
+
+    def drain(self) -> None:
+        """Call before printing by other means, to keep the order."""
+        self._outlet.drain()
 
     def progress(self, key: Hashable, label: str, done: float, total: float | None, amount: str) -> None:
         now = time.monotonic()
@@ -64,3 +69,4 @@ class Console:
         """Gives the terminal its cursor back."""
         for key in list(self._tasks):
             self.end_progress(key)
+        self.drain()

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import io
 import os
-import signal
 import sys
 import time
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from kcpp.cli.console import Console
 from kcpp.cli.flags import Options, UsageError, as_usage_error, parse_options
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.serve import serve
+from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.remote import RemoteModel
 from kcpp.models import resolve
 from kcpp.server.listener import Listener
@@ -25,19 +25,14 @@ from kcpp.server.state import ServerState
 FAILED = 1
 BAD_USAGE = 2
 LOAD_FAILED = 3
-INTERRUPTED = 130
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    # A shell starts background jobs with SIGINT ignored, and `kill -INT` should stop those too.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def run(arguments: Sequence[str] | None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        _run(parse_options(arguments))
-    except KeyboardInterrupt:
-        return INTERRUPTED
+        _run_with(parse_options(arguments))
     except BrokenPipeError:
         # As in `kcpp --prompt ... | head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -47,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(options: Options) -> None:
+def _run_with(options: Options) -> None:
     program = options.program
     serves = not program.cli and program.prompt is None and program.benchmark is None
     with contextlib.ExitStack() as stack:
@@ -69,8 +64,10 @@ def _run(options: Options) -> None:
         except RequestError as error:
             raise as_usage_error(error) from None
         stack.callback(lambda: runner.run(model.close()))
+        runner.run(_try_defaults(model, options.defaults))
         console.line(f"kcpp     {kcpp.__version__}")
         reporter.loaded(resolved.name, model.info, options.load, time.monotonic() - started)
+        console.drain()
 
         if listener:
             runner.run(serve(ServerState(model, resolved.name, options.defaults), listener, program.launch, console))
@@ -80,3 +77,16 @@ def _run(options: Options) -> None:
             terminal.chat(runner, model, program.prompt, options.defaults)
         else:
             runner.run(terminal.continue_prompt(model, program.prompt or "", options.defaults))
+
+
+async def _try_defaults(model: RemoteModel, defaults: RequestDefaults) -> None:
+    """Only the engine can judge a pattern, a grammar or a token id. A bad one would otherwise fail every request."""
+    if not defaults.bans and not defaults.settings.model_fields_set:
+        return
+    trial = defaults.request("", defaults.settings.model_copy(update={"max_length": 0, "n": 1}))
+    try:
+        async with model.generate(trial, observed=False) as generation:
+            await generation.first_reply()
+    except RequestError as error:
+        is_the_list = error.field == "banned_tokens" and not defaults.settings.banned_tokens
+        raise UsageError(f"--banlist: {error.problem}" if is_the_list else f"--gendefaults: {error}") from None

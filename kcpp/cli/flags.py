@@ -12,10 +12,12 @@ from pydantic import Field
 import kcpp
 from kcpp._errors import KcppError, RequestError
 from kcpp._settings import Flag, Settings, marker_of
-from kcpp.engine.settings import GenerationSettings, LoadSettings
+from kcpp.engine.bans import Ban, cliches, read_ban_file
+from kcpp.engine.defaults import RequestDefaults
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import STARTER_MODEL
-from kcpp.server.bodies import parse_object
-from kcpp.server.generating import settings_in
+from kcpp.server.bodies import parse_object, settings_in
 from kcpp.server.unsupported import OFF_VALUES
 
 GROUPS = ("model", "hardware", "server", "generation", "instead of serving", "output")
@@ -36,6 +38,8 @@ class ProgramSettings(Settings):
     """Open the chat in a browser once the model is ready."""
     gendefaults: Annotated[str, Flag("--gendefaults", "generation", "JSON")] = ""
     """Settings for requests that leave them out, such as '{"temperature": 0.6}'."""
+    banlist: Annotated[str, Flag("--banlist", "generation", "FILE")] = ""
+    """Phrases to ban in every request: one on each line, or a JSON list. `cliches` is the list that ships with kcpp."""
     prompt: Annotated[str | None, Flag("--prompt -p", "instead of serving", "TEXT")] = None
     """Print a continuation of TEXT and exit: 100 tokens, or max_length of --gendefaults."""
     cli: Annotated[bool, Flag("--cli", "instead of serving")] = False
@@ -43,14 +47,14 @@ class ProgramSettings(Settings):
     benchmark: Annotated[str | None, Flag("--benchmark", "instead of serving", "CSV", bare="")] = None
     """Fill the context, write 100 tokens, print the speeds and exit. Adds a row to the CSV file, if one is named."""
     debugmode: Annotated[int, Flag("--debugmode", "output", bare="1")] = Field(0, ge=-1, le=1)
-    """1, or no value: also print llama.cpp's log, prompts and replies. -1: print nothing for each request."""
+    """1, or no value: also print llama.cpp's log, prompts, replies and top candidates. -1: no request lines."""
 
 
 @dataclass(frozen=True)
 class Options:
     program: ProgramSettings
     load: LoadSettings
-    defaults: GenerationSettings
+    defaults: RequestDefaults
 
 
 def declared_flags() -> dict[str, tuple[Flag, Any]]:
@@ -112,11 +116,20 @@ def _parse_defaults(text: str) -> GenerationSettings:
     try:
         fields = parse_object(text or "{}", "the value")
         known = {name for field in GenerationSettings.model_fields for name in GenerationSettings.spellings(field)}
-        if unknown := sorted(fields.keys() - known - OFF_VALUES.keys() - {"sampler_order"}):
+        if unknown := sorted(fields.keys() - known - OFF_VALUES.keys() - {"response_format"}):
             raise RequestError("is no generation setting that this version supports", unknown[0])
         return settings_in(fields)
     except RequestError as error:
         raise UsageError(f"--gendefaults: {error}") from None
+
+
+def _read_bans(name: str) -> Sequence[str | Ban]:
+    if not name:
+        return ()
+    try:
+        return cliches() if name == "cliches" else read_ban_file(Path(name).expanduser())
+    except RequestError as error:
+        raise UsageError(f"--banlist: {error}") from None
 
 
 def parse_options(arguments: Sequence[str] | None) -> Options:
@@ -133,4 +146,7 @@ def parse_options(arguments: Sequence[str] | None) -> Options:
         raise UsageError("--benchmark cannot be combined with --cli or --prompt.")
     if program.benchmark and not Path(program.benchmark).absolute().parent.is_dir():
         raise UsageError(f"--benchmark: the folder of {program.benchmark} does not exist.")
-    return Options(program, load, _parse_defaults(program.gendefaults))
+    defaults = RequestDefaults(
+        _parse_defaults(program.gendefaults), _read_bans(program.banlist), program.debugmode == 1
+    )
+    return Options(program, load, defaults)

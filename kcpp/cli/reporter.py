@@ -1,10 +1,12 @@
 """What the console says about fetching, loading and each request."""
 
 import json
+import math
 
 from kcpp.cli.console import Console
-from kcpp.engine.settings import LoadSettings
-from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Reading, Request, Text
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.load_settings import LoadSettings
+from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Reading, Request, Text, TokenScore
 from kcpp.models import Progress
 
 _LONG_PROMPT = 256
@@ -13,6 +15,7 @@ _ENDINGS = {
     FinishReason.STOP_STRING: "met a stop string",
     FinishReason.LENGTH: "reached its length",
     FinishReason.CANCELLED: "cancelled",
+    FinishReason.CONFLICT: "bans and grammar conflict",
 }
 
 
@@ -30,12 +33,25 @@ def _summary(finished: Finished) -> str:
     usage = finished.usage
     trimmed = f", {usage.trimmed_tokens:,} older ones did not fit" if usage.trimmed_tokens else ""
     waited = f"waited {usage.queue_seconds:.1f} s | " if usage.queue_seconds >= 0.1 else ""
+    rewinds = f"{_counted(sum(finished.rewinds.values()), 'rewind')} | " if finished.rewinds else ""
     return (
         f"{waited}prompt {_counted(usage.prompt_tokens, 'token')} ({usage.reused_tokens:,} reused{trimmed}), "
         f"{usage.prompt_seconds:.2f} s, {usage.reading_speed:,.0f}/s | "
         f"reply {_counted(usage.generated_tokens, 'token')}, {usage.generation_seconds:.2f} s, "
-        f"{usage.writing_speed:,.1f}/s | {_ENDINGS[finished.reason]} | seed {finished.seed}"
+        f"{usage.writing_speed:,.1f}/s | {rewinds}{_ENDINGS[finished.reason]} | seed {finished.seed}"
     )
+
+
+def _changed_settings(request: Request) -> str:
+    fields = GenerationSettings.model_fields
+    return ", ".join(f"{name}={value!r:.200}" for name, value in request.settings if value != fields[name].default)
+
+
+def _candidates(score: TokenScore) -> str:
+    def shown(each: TokenScore) -> str:
+        return f"{each.spelling.decode(errors='backslashreplace')!r} {math.exp(each.logprob or 0):.1%}"
+
+    return f"{shown(score)} from {', '.join(map(shown, score.alternatives))}"
 
 
 class Reporter:
@@ -90,7 +106,7 @@ class Reporter:
             if self._shows_text:
                 prompt = request.prompt.messages if isinstance(request.prompt, Chat) else request.prompt
                 self._console.line(f"#{self._requests_seen} prompt: {json.dumps(prompt, ensure_ascii=False)}")
-                self._console.line(f"#{self._requests_seen} settings: {request.settings!r}")
+                self._console.line(f"#{self._requests_seen} settings: {_changed_settings(request)}")
         name = f"#{self._numbers[request_id]}"
 
         if isinstance(event, Reading):
@@ -99,9 +115,11 @@ class Reporter:
                 self._console.progress(request_id, f"{name} reading", done, total, f"{done:,} of {total:,} tokens")
             return
         self._console.end_progress(request_id)
-        if isinstance(event, Text):
-            if self._shows_text:
-                self._replies[request_id] = self._replies.get(request_id, "") + event.text
+        if isinstance(event, Text) and self._shows_text:
+            self._replies[request_id] = self._replies.get(request_id, "") + event.text
+            for score in event.scores:
+                self._console.line(f"{name} {_candidates(score)}")
+        if not isinstance(event, Finished):
             return
         del self._numbers[request_id]
         if self._shows_text:

@@ -5,8 +5,8 @@ import contextlib
 import sys
 
 from kcpp._errors import EngineError, RequestError
+from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.remote import RemoteModel
-from kcpp.engine.settings import GenerationSettings
 from kcpp.engine.values import Chat, FinishReason, Request
 
 
@@ -19,20 +19,21 @@ async def _print_reply(model: RemoteModel, request: Request, pieces: list[str]) 
 
     try:
         async with model.generate(request) as generation:
-            _, finished = await generation.whole(show)
+            finished = await generation.first_reply(show)
     finally:
         print(flush=True)
-    if finished.reason is FinishReason.ERROR:
+    if finished.reason in (FinishReason.ERROR, FinishReason.CONFLICT):
         raise EngineError(f"The reply failed: {finished.detail}")
 
 
-async def continue_prompt(model: RemoteModel, prompt: str, defaults: GenerationSettings) -> None:
-    if "max_length" not in defaults.model_fields_set:
-        defaults = defaults.model_copy(update={"max_length": 100})
-    await _print_reply(model, Request(prompt, defaults), [])
+async def continue_prompt(model: RemoteModel, prompt: str, defaults: RequestDefaults) -> None:
+    settings = defaults.settings
+    if "max_length" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"max_length": 100})
+    await _print_reply(model, defaults.request(prompt, settings), [])
 
 
-def chat(runner: asyncio.Runner, model: RemoteModel, system: str | None, defaults: GenerationSettings) -> None:
+def chat(runner: asyncio.Runner, model: RemoteModel, system: str | None, defaults: RequestDefaults) -> None:
     """Not a coroutine: between replies it blocks on the keyboard, where Ctrl+C has to reach it."""
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
@@ -52,7 +53,7 @@ def chat(runner: asyncio.Runner, model: RemoteModel, system: str | None, default
         asked = [*messages, {"role": "user", "content": said}]
         pieces: list[str] = []
         try:
-            runner.run(_print_reply(model, Request(Chat(asked), defaults), pieces))
+            runner.run(_print_reply(model, defaults.request(Chat(asked), defaults.settings), pieces))
         except RequestError as error:
             print(error)
             continue

@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +59,16 @@ class Library:
         return status
 
     def fetch(
-        self, function: Callable[..., int], *arguments: Any, room: int = 4096, allow: tuple[int, ...] = ()
-    ) -> bytes | None:
-        """Calls a function that fills a kcpp_buffer, with more room if it needs that. None for a status in `allow`."""
+        self, function: Callable[..., int], *arguments: Any, rooms: Sequence[int], allow: tuple[int, ...] = ()
+    ) -> list[bytes]:
+        """Calls a function that fills kcpp_buffers, with more room if it needs that. Empty for a status in `allow`."""
         while True:
-            memory = self.ffi.new("char[]", room)
-            buffer = self.struct("kcpp_buffer", data=memory, capacity=room)
-            status = self.call(function, *arguments, buffer, allow=(self.c.KCPP_BUFFER_TOO_SMALL, *allow))
+            memories = [self.ffi.new("char[]", room) for room in rooms]
+            buffers = [self.struct("kcpp_buffer", data=memory, capacity=len(memory)) for memory in memories]
+            status = self.call(function, *arguments, *buffers, allow=(self.c.KCPP_BUFFER_TOO_SMALL, *allow))
             if status != self.c.KCPP_BUFFER_TOO_SMALL:
-                return None if status in allow else bytes(self.ffi.buffer(memory, buffer.length))
-            room = 2 * buffer.length
+                return [] if status in allow else [bytes(self.ffi.buffer(each.data, each.length)) for each in buffers]
+            rooms = [2 * buffer.length + 1 for buffer in buffers]
 
     def _exception(self, status: int, error: Any) -> KcppError:
         message = self.ffi.string(error.message).decode(errors="replace")

@@ -1,19 +1,19 @@
 """A model in this process. Each method is one call of expose.h, and releases the GIL while it runs."""
 
 import dataclasses
-import json
+import math
 import os
-import secrets
 from array import array
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from kcpp._errors import RequestError
+from kcpp.engine import machine
+from kcpp.engine.bans import text_of
 from kcpp.engine.library import Library, utf8
-from kcpp.engine.settings import LoadSettings
+from kcpp.engine.load_settings import LoadSettings
+from kcpp.engine.marshal import Marshaller
 from kcpp.engine.values import (
     Chat,
     Event,
@@ -21,9 +21,11 @@ from kcpp.engine.values import (
     FinishReason,
     MemoryKind,
     ModelInfo,
+    PromptScores,
     Reading,
     Request,
     Text,
+    TokenScore,
     Usage,
 )
 
@@ -41,7 +43,8 @@ class NativeModel:
         """An exception from `on_progress` cancels the load, and is raised from here."""
         self._library = library = Library(verbose)
         self._c = library.c
-        self._seeds: dict[int, int] = {}
+        self._unfinished: dict[int, Request] = {}
+        self._spellings: dict[int, bytes] = {}
         raised: list[BaseException] = []
 
         def report(fraction: float, _user_data: Any) -> bool:
@@ -56,8 +59,8 @@ class NativeModel:
         options = library.struct(
             "kcpp_model_options",
             **library.text_fields(keep, path=os.fsencode(path)),
-            **settings.model_dump(),
-            available_memory=psutil.virtual_memory().available,
+            **(settings.model_dump() | {"threads": settings.threads or machine.thread_limit() or 0}),
+            available_memory=machine.available_memory(),
             on_progress=callback,
         )
         handle = library.ffi.new("kcpp_model**")
@@ -82,48 +85,25 @@ class NativeModel:
         return array("i", tokens).tolist()
 
     def detokenize(self, tokens: Sequence[int], render_special: bool = False) -> str:
-        text = self._fetch(self._c.kcpp_detokenize, self._token_array(tokens, "tokens"), len(tokens), render_special)
+        marshaller = Marshaller(self._library)
+        text = self._fetch(self._c.kcpp_detokenize, marshaller.tokens(tokens, "tokens"), len(tokens), render_special)
         return text.decode(errors="replace")
 
     def render_chat(self, chat: Chat) -> str:
-        keep: list[Any] = []
-        return self._fetch(self._c.kcpp_chat_render, self._chat_struct(chat, keep), room=65536).decode(errors="replace")
+        marshaller = Marshaller(self._library)
+        return self._fetch(self._c.kcpp_chat_render, marshaller.chat(chat), room=65536).decode(errors="replace")
 
     def submit(self, request_id: int, request: Request) -> None:
-        library, settings = self._library, request.settings
-        keep: list[Any] = []
-        if isinstance(request.prompt, Chat):
-            prompt = {"chat": self._chat_struct(request.prompt, keep)}
-        elif isinstance(request.prompt, str):
-            prompt = library.text_fields(keep, prompt=utf8(request.prompt))
-        else:
-            prompt = {"tokens": self._token_array(request.prompt, "prompt"), "token_count": len(request.prompt)}
-        seed = settings.sampler_seed if settings.sampler_seed >= 0 else secrets.randbits(31)
-        stages = {name: getattr(settings, name) for name in library.field_names("kcpp_sampling") if name != "seed"}
-        stops = [library.ffi.from_buffer(utf8(stop)) for stop in settings.stop_sequence]
-        pointers = {
-            **prompt,
-            **library.text_fields(keep, memory=utf8(settings.memory)),
-            "stops": library.ffi.new("char*[]", stops),
-            "stop_lengths": library.ffi.new("size_t[]", [len(stop) for stop in stops]),
-            "sampling": library.struct("kcpp_sampling", seed=seed, **stages),
-        }
-        submitted = library.struct(
-            "kcpp_request",
-            id=request_id,
-            stop_count=len(stops),
-            max_length=settings.max_length,
-            max_context_length=settings.max_context_length,
-            trim_stop=settings.trim_stop,
-            stream=request.stream,
-            **pointers,
-        )
+        """For one reply. `Request.replies` divides a request for several."""
+        (request,) = request.replies()
+        marshaller = Marshaller(self._library)
+        submitted = marshaller.request(request_id, request, request.bans)
         # Before the call, because another thread may receive the request's last event before it returns.
-        self._seeds[request_id] = seed
+        self._unfinished[request_id] = request
         try:
-            library.call(self._c.kcpp_request_submit, self._handle, submitted)
+            self._library.call(self._c.kcpp_request_submit, self._handle, submitted)
         except Exception:
-            del self._seeds[request_id]
+            del self._unfinished[request_id]
             raise
 
     def cancel(self, request_id: int) -> None:
@@ -132,16 +112,36 @@ class NativeModel:
     def wait_event(self) -> tuple[int, Event] | None:
         """Blocks for the next event of any request, and gives it with that request's id. None once stopped."""
         event = self._library.struct("kcpp_event")
-        text = self._library.fetch(self._c.kcpp_event_wait, self._handle, -1, event, allow=(self._c.KCPP_STOPPED,))
-        if text is None:
-            return None
+        stopped = (self._c.KCPP_STOPPED,)
+        filled = self._library.fetch(
+            self._c.kcpp_event_wait, self._handle, -1, event, rooms=(1024, 1024), allow=stopped
+        )
+        return (event.request_id, self._event(event, filled[0].decode(), filled[1])) if filled else None
+
+    def _event(self, event: Any, text: str, records: bytes) -> Event:
         if event.kind == self._c.KCPP_EVENT_TEXT:
-            return event.request_id, Text(text.decode())
+            return Text(text, self._scores(records) if records else ())
+        if event.kind == self._c.KCPP_EVENT_PROMPT_SCORES:
+            return PromptScores(self._scores(records))
         usage = Usage(*(getattr(event, field.name) for field in dataclasses.fields(Usage)))
         if event.kind == self._c.KCPP_EVENT_PROGRESS:
-            return event.request_id, Reading(usage)
-        seed = self._seeds.pop(event.request_id, 0)
-        return event.request_id, Finished(FinishReason(event.finish_reason), text.decode(), usage, seed)
+            return Reading(usage)
+        request = self._unfinished.pop(event.request_id)
+        bans = request.bans if records else []
+        rewinds: Counter[str] = Counter()
+        for use in self._library.ffi.from_buffer("kcpp_ban_use[]", records):
+            rewinds[text_of(bans[use.ban])] += use.rewinds
+        return Finished(FinishReason(event.finish_reason), text, usage, request.settings.sampler_seed, dict(rewinds))
+
+    def _scores(self, records: bytes) -> list[TokenScore]:
+        scores: list[TokenScore] = []
+        for record in self._library.ffi.from_buffer("kcpp_token_score[]", records):
+            if record.token not in self._spellings:
+                self._spellings[record.token] = self._fetch(self._c.kcpp_token_spelling, record.token)
+            logprob = None if math.isnan(record.logprob) else record.logprob
+            score = TokenScore(record.token, self._spellings[record.token], logprob)
+            (scores[-1].alternatives if record.rank else scores).append(score)
+        return scores
 
     def _describe(self) -> ModelInfo:
         info = self._library.struct("kcpp_model_info")
@@ -154,14 +154,4 @@ class NativeModel:
         return ModelInfo(**facts)
 
     def _fetch(self, function: Callable[..., int], *arguments: Any, room: int = 4096) -> bytes:
-        return self._library.fetch(function, self._handle, *arguments, room=room) or b""
-
-    def _token_array(self, tokens: Sequence[int], field: str) -> Any:
-        try:
-            return self._library.ffi.new("int32_t[]", list(tokens))
-        except OverflowError:
-            raise RequestError("a token id is far outside this model's vocabulary", field) from None
-
-    def _chat_struct(self, chat: Chat, keep: list[Any]) -> Any:
-        messages = self._library.text_fields(keep, messages=utf8(json.dumps(chat.messages, ensure_ascii=False)))
-        return self._library.struct("kcpp_chat", continue_assistant_turn=chat.continue_assistant_turn, **messages)
+        return self._library.fetch(function, self._handle, *arguments, rooms=[room])[0]

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import itertools
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from kcpp._errors import EngineError, ModelError
 from kcpp.engine import wire
-from kcpp.engine.settings import LoadSettings
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Request, Text
 from kcpp.engine.worker_process import WorkerProcess
 
@@ -22,29 +23,38 @@ class Observer(Protocol):
 
 
 class Generation:
-    """One request's events. Iterating gives them up to and including `Finished`."""
+    """A request's events. Iterating gives each with the index of its reply, until every reply has `Finished`."""
 
-    def __init__(self, request: Request, cancel: Callable[[], None]) -> None:
-        self.request = request
+    def __init__(self, replies: int, cancel: Callable[[], None]) -> None:
+        self.replies = replies
         self.cancel = cancel
-        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
 
-    def deliver(self, event: Event) -> None:
-        self._events.put_nowait(event)
+    def deliver(self, index: int, event: Event) -> None:
+        self._events.put_nowait((index, event))
 
-    async def __aiter__(self) -> AsyncIterator[Event]:
-        while not isinstance(event := await self._events.get(), Finished):
-            yield event
-        yield event
+    async def __aiter__(self) -> AsyncIterator[tuple[int, Event]]:
+        unfinished = self.replies
+        while unfinished:
+            index, event = await self._events.get()
+            unfinished -= isinstance(event, Finished)
+            yield index, event
 
-    async def whole(self, on_text: Callable[[str], None] | None = None) -> tuple[str, Finished]:
-        pieces = []
-        while not isinstance(event := await self._events.get(), Finished):
-            if isinstance(event, Text):
-                pieces.append(event.text)
-                if on_text:
-                    on_text(event.text)
-        return "".join(pieces), event
+    async def first_reply(self, on_text: Callable[[str], None] | None = None) -> Finished:
+        while True:
+            index, event = await self._events.get()
+            if index == 0 and isinstance(event, Finished):
+                return event
+            if index == 0 and isinstance(event, Text) and on_text:
+                on_text(event.text)
+
+
+@dataclass(frozen=True)
+class _Reply:
+    request: Request
+    generation: Generation
+    index: int
+    is_observed: bool
 
 
 class RemoteModel:
@@ -55,7 +65,7 @@ class RemoteModel:
         self._observer = observer
         self._ids = itertools.count(1)
         self._answers: dict[int, asyncio.Future[Any]] = {}
-        self._generations: dict[int, Generation] = {}
+        self._replies: dict[int, _Reply] = {}
         self._receiver = asyncio.create_task(self._receive())
 
     @classmethod
@@ -90,26 +100,31 @@ class RemoteModel:
         return str(await self._call("render_chat", chat))
 
     @contextlib.asynccontextmanager
-    async def generate(self, request: Request) -> AsyncIterator[Generation]:
+    async def generate(self, request: Request, observed: bool = True) -> AsyncIterator[Generation]:
         """Raises RequestError on entry if the engine refuses the request. Leaving the block cancels it."""
-        request_id = next(self._ids)
+        requests = {next(self._ids): each for each in request.replies()}
 
         def cancel() -> None:
-            if request_id in self._generations:
+            for request_id in requests.keys() & self._replies.keys():
                 self._worker.send(wire.Call(next(self._ids), "cancel", (request_id,)))
 
-        def forget_if_refused(answer: asyncio.Future[Any]) -> None:
-            if answer.exception():
-                self._generations.pop(request_id, None)
-
-        submitted = self._send("submit", request_id, request)
-        submitted.add_done_callback(forget_if_refused)
-        generation = self._generations[request_id] = Generation(request, cancel)
+        generation = Generation(len(requests), cancel)
         try:
-            await asyncio.shield(submitted)
+            for index, (request_id, each) in enumerate(requests.items()):
+                await self._submit(request_id, _Reply(each, generation, index, observed))
             yield generation
         finally:
             cancel()
+
+    async def _submit(self, request_id: int, reply: _Reply) -> None:
+        def forget_if_refused(answer: asyncio.Future[Any]) -> None:
+            if answer.exception():
+                self._replies.pop(request_id, None)
+
+        submitted = self._send("submit", request_id, reply.request)
+        submitted.add_done_callback(forget_if_refused)
+        self._replies[request_id] = reply
+        await asyncio.shield(submitted)
 
     async def _call(self, method: str, *arguments: Any) -> Any:
         return await self._send(method, *arguments)
@@ -133,13 +148,13 @@ class RemoteModel:
         cause = f"the model's process ended ({await self._worker.cause_of_end()})"
         for call_id in list(self._answers):
             self._resolve(wire.Answer(call_id, error=EngineError(cause)))
-        for request_id in list(self._generations):
+        for request_id in list(self._replies):
             self._deliver(request_id, Finished(FinishReason.ERROR, cause))
         return cause
 
     def _resolve(self, answer: wire.Answer) -> None:
-        waiting = self._answers.pop(answer.call_id, None)
-        if waiting is None or waiting.cancelled():
+        waiting = self._answers.pop(answer.call_id)
+        if waiting.cancelled():
             return
         if answer.error:
             waiting.set_exception(answer.error)
@@ -147,8 +162,7 @@ class RemoteModel:
             waiting.set_result(answer.value)
 
     def _deliver(self, request_id: int, event: Event) -> None:
-        generation = self._generations[request_id]
-        if isinstance(event, Finished):
-            del self._generations[request_id]
-        generation.deliver(event)
-        self._observer.happened(request_id, generation.request, event)
+        reply = self._replies.pop(request_id) if isinstance(event, Finished) else self._replies[request_id]
+        reply.generation.deliver(reply.index, event)
+        if reply.is_observed:
+            self._observer.happened(request_id, reply.request, event)

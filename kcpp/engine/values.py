@@ -1,11 +1,13 @@
 """What goes into the engine and what comes out: the one request, and the one stream of events."""
 
+import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any
+from typing import Any, Self
 
-from kcpp.engine.settings import GenerationSettings
+from kcpp.engine.bans import Ban, cliches
+from kcpp.engine.generation_settings import GenerationSettings
 
 
 class MemoryKind(Enum):
@@ -47,6 +49,19 @@ class Request:
     prompt: Prompt
     settings: GenerationSettings = field(default_factory=GenerationSettings)
     stream: bool = True
+    standing_bans: Sequence[str | Ban] = ()
+    grammar_prefix: str = ""
+
+    @property
+    def bans(self) -> list[str | Ban]:
+        # The request's own come first, so that an error about an entry gives its place in that list.
+        return [*self.settings.banned_tokens, *self.standing_bans, *(cliches() if self.settings.ban_cliches else ())]
+
+    def replies(self) -> list[Self]:
+        """One request for each of the `n` replies, with its seed chosen."""
+        seed = self.settings.sampler_seed if self.settings.sampler_seed >= 0 else secrets.randbits(31)
+        settings = (self.settings.model_copy(update={"n": 1, "sampler_seed": seed + i}) for i in range(self.settings.n))
+        return [replace(self, settings=each) for each in settings]
 
 
 class FinishReason(Enum):
@@ -55,6 +70,7 @@ class FinishReason(Enum):
     LENGTH = 3
     CANCELLED = 4
     ERROR = 5
+    CONFLICT = 6
 
 
 @dataclass(frozen=True)
@@ -86,18 +102,35 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class TokenScore:
+    """A prompt's first token has no `logprob`."""
+
+    token: int
+    spelling: bytes
+    logprob: float | None
+    alternatives: list["TokenScore"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PromptScores:
+    scores: Sequence[TokenScore]
+
+
+@dataclass(frozen=True)
 class Text:
     text: str
+    scores: Sequence[TokenScore] = ()
 
 
 @dataclass(frozen=True)
 class Finished:
-    """`detail` is the stop string that was met, or the cause of the error."""
+    """`detail` is the stop string that was met, or the cause of the error. `rewinds` counts them by phrase."""
 
     reason: FinishReason
     detail: str = ""
     usage: Usage = Usage()
     seed: int = 0
+    rewinds: Mapping[str, int] = field(default_factory=dict)
 
 
-Event = Reading | Text | Finished
+Event = Reading | PromptScores | Text | Finished

@@ -4,7 +4,7 @@ import pickle
 from dataclasses import dataclass
 from typing import Any
 
-from kcpp._errors import KcppError
+from kcpp._errors import KcppError, RequestError
 from kcpp.engine.values import Event
 
 HEADER_BYTES = 8
@@ -12,7 +12,10 @@ HEADER_BYTES = 8
 
 @dataclass(frozen=True)
 class Call:
-    """A method of NativeModel. The first call, and only that, is "open", with the constructor's arguments."""
+    """A method of NativeModel. The first call, and only that, is "open", with the constructor's arguments.
+
+    Every call but "cancel" gets an Answer, in any order.
+    """
 
     call_id: int
     method: str
@@ -38,7 +41,10 @@ class Happened:
 
 
 def encode(message: Call | Answer | Loading | Happened) -> bytes:
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    try:
+        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    except RecursionError:
+        raise RequestError("The request is nested too deeply") from None
     return len(body).to_bytes(HEADER_BYTES) + body
 
 

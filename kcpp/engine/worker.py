@@ -5,9 +5,10 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
-from kcpp._errors import KcppError
+from kcpp._errors import EngineError, KcppError
 from kcpp.engine import wire
 from kcpp.engine.native import NativeModel
 
@@ -34,11 +35,33 @@ def forward_events(model: NativeModel, outbox: Outbox) -> None:
             outbox.send(wire.Happened(*happened))
 
 
-def answer(model: NativeModel, call: wire.Call) -> wire.Answer:
-    try:
-        return wire.Answer(call.call_id, getattr(model, call.method)(*call.arguments))
-    except KcppError as error:
-        return wire.Answer(call.call_id, error=error)
+class Dispatcher:
+    """Runs calls on a few threads, so that one client's huge prompt holds up nobody else's call, and no cancel."""
+
+    def __init__(self, model: NativeModel, outbox: Outbox, threads: ThreadPoolExecutor) -> None:
+        self._model, self._outbox, self._threads = model, outbox, threads
+        self._submitting: dict[int, Future[None]] = {}
+
+    def dispatch(self, call: wire.Call) -> None:
+        if call.method == "cancel":
+            (request_id,) = call.arguments
+            if submitting := self._submitting.get(request_id):
+                submitting.add_done_callback(lambda _: self._model.cancel(request_id))
+            self._model.cancel(request_id)
+            return
+        running = self._threads.submit(self._answer, call)
+        if call.method == "submit":
+            self._submitting[call.arguments[0]] = running
+            running.add_done_callback(lambda _: self._submitting.pop(call.arguments[0]))
+
+    def _answer(self, call: wire.Call) -> None:
+        try:
+            answer = wire.Answer(call.call_id, getattr(self._model, call.method)(*call.arguments))
+        except KcppError as error:
+            answer = wire.Answer(call.call_id, error=error)
+        except Exception as error:  # a caller must never be left waiting
+            answer = wire.Answer(call.call_id, error=EngineError(f"{call.method} failed: {error!r}"))
+        self._outbox.send(answer)
 
 
 def serve(calls: Iterator[wire.Call], outbox: Outbox) -> None:
@@ -54,9 +77,10 @@ def serve(calls: Iterator[wire.Call], outbox: Outbox) -> None:
     forwarder.start()
     try:
         outbox.send(wire.Answer(opening.call_id, model.info))
-        # One at a time, so that a cancel cannot overtake the submit that it refers to.
-        for call in calls:
-            outbox.send(answer(model, call))
+        with ThreadPoolExecutor(4) as threads:
+            dispatcher = Dispatcher(model, outbox, threads)
+            for call in calls:
+                dispatcher.dispatch(call)
     finally:
         model.stop()
         forwarder.join()

@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat
+from kcpp.server.unsupported import refuse_unsupported
 
 Body = Mapping[str, Any]
 
@@ -46,16 +48,48 @@ def prompt_in(body: Body) -> str | list[int]:
     raise RequestError("should be a string or a list of token ids", "prompt")
 
 
+def settings_in(body: Body, defaults: GenerationSettings | None = None) -> GenerationSettings:
+    refuse_unsupported(body)
+    fields = dict(body)
+    if (schema := _schema_in(body.get("response_format"))) is not None:
+        fields["json_schema"] = schema
+    # OpenAI's completions give the number of alternatives here.
+    if type(fields.get("logprobs")) is int:
+        fields = {"top_logprobs": fields["logprobs"]} | fields | {"logprobs": True}
+    if body.get("grammar_lazy") and not body.get("grammar_triggers"):
+        raise RequestError("needs `grammar_triggers`", "grammar_lazy")
+    # A default grammar gives way to the request's schema, and the other way round.
+    if fields.get("json_schema") is not None or fields.get("grammar"):
+        defaults = defaults and defaults.model_copy(update={"grammar": "", "json_schema": None})
+    return GenerationSettings.parse(fields, defaults)
+
+
+def _schema_in(response_format: Any) -> Any:
+    match response_format:
+        case None | {"type": "text"}:
+            return None
+        case {"type": "json_schema", "json_schema": {"schema": dict(schema)}} | {"schema": dict(schema)}:
+            return schema
+        case {"type": "json_object"}:
+            return {"type": "object"}
+    example = '{"type": "json_object"} or {"type": "json_schema", "json_schema": {"schema": {...}}}'
+    raise RequestError(f"should be like {example}", "response_format")
+
+
 class Keyed(Settings):
     genkey: str = ""
 
 
 class _Message(BaseModel):
-    # Such fields as `name` and `tool_calls` pass on to the chat template.
+    # Further fields pass on to the chat template.
     model_config = ConfigDict(extra="allow")
 
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str = ""
+    name: str | None = None
+    reasoning_content: str | None = None
+    tool_call_id: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
 
     @field_validator("content", mode="before")
     @classmethod

@@ -7,35 +7,33 @@ from typing import Any, Self
 
 from aiohttp import web
 
-from kcpp.engine.remote import Generation
-from kcpp.engine.settings import GenerationSettings
-from kcpp.engine.values import FinishReason, Prompt, Request
-from kcpp.server.bodies import Body, Keyed
+from kcpp._errors import RequestError
+from kcpp.engine.values import Chat, Prompt
+from kcpp.server.bodies import Body, Keyed, settings_in
+from kcpp.server.choices import Choices
 from kcpp.server.state import STATE
-from kcpp.server.unsupported import refuse_unsupported
-
-FINISH_REASONS = {
-    FinishReason.END_TOKEN: "stop",
-    FinishReason.STOP_STRING: "stop",
-    FinishReason.LENGTH: "length",
-    FinishReason.CANCELLED: "length",
-    FinishReason.ERROR: "error",
-}
-
-
-def settings_in(body: Body, defaults: GenerationSettings | None = None) -> GenerationSettings:
-    refuse_unsupported(body)
-    return GenerationSettings.parse(body, defaults)
 
 
 @contextlib.asynccontextmanager
-async def generating(request: web.Request, body: Body, prompt: Prompt) -> AsyncIterator[Generation]:
+async def generating(request: web.Request, body: Body, prompt: Prompt) -> AsyncIterator[Choices]:
     """Any refusal comes on entry, while a status can still be sent. A closed connection cancels the generation."""
     state = request.app[STATE]
     genkey = Keyed.parse(body).genkey
-    async with state.model.generate(Request(prompt, settings_in(body, state.defaults))) as generation:
+    settings = settings_in(body, state.defaults.settings)
+    echo = None
+    if settings.echo:
+        if isinstance(prompt, Chat):
+            raise RequestError("is for plain prompts, not for chats", "echo")
+        echo = prompt if isinstance(prompt, str) else await state.model.detokenize(prompt, render_special=True)
+    grammar_prefix = state.grammars.prefix_for(request.remote, settings)
+
+    async with state.model.generate(state.defaults.request(prompt, settings, grammar_prefix)) as generation:
+        choices = Choices(generation, settings.wants_scores, echo)
         with state.jobs.track(generation, genkey, request.remote):
-            yield generation
+            try:
+                yield choices
+            finally:
+                state.grammars.note(request.remote, settings, grammar_prefix + choices.texts.get(0, ""))
 
 
 class EventStream(web.StreamResponse):

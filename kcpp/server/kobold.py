@@ -7,10 +7,10 @@ from aiohttp import web
 import kcpp
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
-from kcpp.engine.values import Finished, FinishReason, Text
-from kcpp.server.bodies import Keyed, chat_in, prompt_in, read_body
+from kcpp.server.bodies import Body, Keyed, chat_in, prompt_in, read_body
+from kcpp.server.choices import Piece
 from kcpp.server.errors import error_response
-from kcpp.server.generating import FINISH_REASONS, EventStream, generating
+from kcpp.server.generating import EventStream, generating
 from kcpp.server.state import STATE
 
 routes = web.RouteTableDef()
@@ -42,36 +42,39 @@ async def version(_request: web.Request) -> web.Response:
     )
 
 
-def _ending(finished: Finished) -> dict[str, Any]:
-    cause = {"error": finished.detail} if finished.reason is FinishReason.ERROR else {}
-    return {"finish_reason": FINISH_REASONS[finished.reason], **cause}
+def _fields_in(body: Body) -> Body:
+    """Here `logprobs` is only a switch, and brings ten alternatives."""
+    if isinstance(switch := body.get("logprobs"), int):
+        return {**({"top_logprobs": 10} if switch else {}), **body, "logprobs": bool(switch)}
+    return body
+
+
+def _report(piece: Piece) -> dict[str, Any]:
+    return piece.report() | ({"error": piece.failure} if piece.failure else {})
 
 
 @routes.post("/api/v1/generate")
 async def generate(request: web.Request) -> web.Response:
-    body = await read_body(request)
-    async with generating(request, body, prompt_in(body)) as generation:
-        text, finished = await generation.whole()
-    result: dict[str, Any] = {
-        "text": text,
-        "tool_calls": [],
-        "logprobs": None,
-        "prompt_tokens": finished.usage.prompt_tokens,
-        "completion_tokens": finished.usage.generated_tokens,
-    }
-    return web.json_response({"results": [result | _ending(finished)]})
+    body = _fields_in(await read_body(request))
+    async with generating(request, body, prompt_in(body)) as choices:
+        wholes = await choices.wholes()
+    results = [
+        {"text": whole.text, "tool_calls": []}
+        | {"prompt_tokens": finished.usage.prompt_tokens, "completion_tokens": finished.usage.generated_tokens}
+        | _report(whole)
+        for whole in wholes
+        if (finished := whole.finished)
+    ]
+    return web.json_response({"results": results})
 
 
 @routes.post("/api/extra/generate/stream")
 async def generate_stream(request: web.Request) -> web.StreamResponse:
-    body = await read_body(request)
-    async with generating(request, body, prompt_in(body)) as generation:
+    body = _fields_in(await read_body(request))
+    async with generating(request, body, prompt_in(body)) as choices:
         stream = await EventStream.start(request)
-        async for event in generation:
-            if isinstance(event, Text):
-                await stream.send({"token": event.text, "finish_reason": None}, "message")
-            elif isinstance(event, Finished):
-                await stream.send({"token": "", **_ending(event)}, "message")
+        async for piece in choices.pieces():
+            await stream.send({"token": piece.text, "index": piece.index} | _report(piece), "message")
     return stream
 
 

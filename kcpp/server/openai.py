@@ -4,24 +4,21 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from aiohttp import web
 from pydantic import BaseModel
 
 from kcpp._errors import EngineError
 from kcpp._settings import Settings
-from kcpp.engine.remote import Generation
-from kcpp.engine.settings import GenerationSettings
-from kcpp.engine.values import Finished, FinishReason, Prompt, Text, Usage
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.values import Finished, Prompt
 from kcpp.server.bodies import Body, chat_in, prompt_in, read_body
+from kcpp.server.choices import Choices, Json, Piece
 from kcpp.server.errors import error_body
-from kcpp.server.generating import FINISH_REASONS, EventStream, generating
+from kcpp.server.generating import EventStream, generating
 from kcpp.server.state import STATE
 
 routes = web.RouteTableDef()
-
-Json = dict[str, Any]
 
 
 class _StreamOptions(BaseModel):
@@ -89,51 +86,60 @@ async def _respond(request: web.Request, shape: _Shape) -> web.StreamResponse:
         "created": int(time.time()),
         "model": request.app[STATE].model_id,
     }
-    async with generating(request, body, shape.prompt_in(body)) as generation:
+    async with generating(request, body, shape.prompt_in(body)) as choices:
         if delivery.stream:
             stream = await EventStream.start(request)
-            await _send_chunks(stream, generation, shape, envelope, bool(delivery.stream_options.include_usage))
+            await _send_chunks(stream, choices, shape, envelope, bool(delivery.stream_options.include_usage))
             return stream
-        text, finished = await generation.whole()
-    if finished.reason is FinishReason.ERROR:
-        raise EngineError(finished.detail)
-    return web.json_response(envelope | _choices(shape.whole_text(text), finished) | _counts(finished.usage))
+        wholes = await choices.wholes()
+    if failure := next(filter(None, (whole.failure for whole in wholes)), None):
+        raise EngineError(failure)
+    counts = _counts([whole.finished for whole in wholes if whole.finished])
+    return web.json_response(
+        envelope | {"choices": [_choice(each, shape.whole_text(each.text)) for each in wholes]} | counts
+    )
 
 
 async def _send_chunks(
-    stream: EventStream, generation: Generation, shape: _Shape, envelope: Json, include_usage: bool
+    stream: EventStream, choices: Choices, shape: _Shape, envelope: Json, include_usage: bool
 ) -> None:
-    is_first = True
-    async for event in generation:
-        if isinstance(event, Text):
-            await stream.send(envelope | _choices(shape.chunk_text(event.text, is_first)))
-            is_first = False
-        elif isinstance(event, Finished) and event.reason is FinishReason.ERROR:
-            await stream.send(error_body(500, event.detail))
-        elif isinstance(event, Finished):
-            await stream.send(envelope | _choices(shape.chunk_text("", is_first), event))
-            if include_usage:
-                await stream.send(envelope | {"choices": []} | _counts(event.usage))
-            await stream.send("[DONE]")
+    begun: set[int] = set()
+    endings: dict[int, Finished] = {}
+    async for piece in choices.pieces():
+        if piece.failure:
+            await stream.send(error_body(500, piece.failure))
+            return
+        await stream.send(
+            envelope | {"choices": [_choice(piece, shape.chunk_text(piece.text, piece.index not in begun))]}
+        )
+        begun.add(piece.index)
+        if piece.finished:
+            endings[piece.index] = piece.finished
+    if include_usage:
+        await stream.send(envelope | {"choices": []} | _counts([endings[index] for index in sorted(endings)]))
+    await stream.send("[DONE]")
 
 
 def _without_unlimited_length(body: Body) -> Body:
-    """Clients written for other local servers send 0 or -1 to mean "the server decides"."""
+    """Clients written for other local servers send 0 or -1 to mean "the server decides". With `echo`, 0 is meant."""
+    unlimited = (-1,) if body.get("echo") else (0, -1)
     names = GenerationSettings.spellings("max_length")
-    return {name: value for name, value in body.items() if name not in names or value not in (0, -1)}
+    return {name: value for name, value in body.items() if name not in names or value not in unlimited}
 
 
-def _choices(content: Json, finished: Finished | None = None) -> Json:
-    reason = FINISH_REASONS[finished.reason] if finished else None
-    return {"choices": [{"index": 0, **content, "finish_reason": reason, "logprobs": None}]}
+def _choice(piece: Piece, content: Json) -> Json:
+    return {"index": piece.index} | content | piece.report()
 
 
-def _counts(usage: Usage) -> Json:
+def _counts(endings: list[Finished]) -> Json:
+    """The prompt counts once, however many replies share it. The timings are the first reply's."""
+    usage = endings[0].usage
+    written = sum(ending.usage.generated_tokens for ending in endings)
     return {
         "usage": {
             "prompt_tokens": usage.prompt_tokens,
-            "completion_tokens": usage.generated_tokens,
-            "total_tokens": usage.prompt_tokens + usage.generated_tokens,
+            "completion_tokens": written,
+            "total_tokens": usage.prompt_tokens + written,
             "prompt_tokens_details": {"cached_tokens": usage.reused_tokens},
             "trimmed_tokens": usage.trimmed_tokens,
         },

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.remote import RemoteModel
-from kcpp.engine.settings import GenerationSettings
+from kcpp.server.grammar_history import GrammarHistory
 from kcpp.server.jobs import Jobs
 
 
@@ -14,7 +15,8 @@ from kcpp.server.jobs import Jobs
 class ServerState:
     model: RemoteModel
     model_name: str
-    defaults: GenerationSettings
+    defaults: RequestDefaults
+    grammars: GrammarHistory = field(default_factory=GrammarHistory)
     jobs: Jobs = field(default_factory=Jobs)
     started: int = field(default_factory=lambda: int(time.time()))
 

@@ -7,9 +7,11 @@ from bench import __main__ as command
 from bench.chart import chart_svg
 from bench.measures import READING, TOTAL, WRITING
 from bench.options import parse_options
-from bench.report import BEGIN, END, report, with_results
+from bench.report import report, with_results
 from bench.results import BenchError, Footprint, Reply, Results, Trial
 from bench.summary import Spread, summarize
+
+BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
 
 
 def reply(first=1.0, last=2.0, *, sent=0.0, tokens=101, first_tokens=1):

@@ -45,6 +45,8 @@ def test_help_is_grouped():
         (["--gendefaults", "{top_k: 1}"], "--gendefaults: the value is not valid JSON"),
         (["--gendefaults", '{"top_p": 2}'], "--gendefaults: top_p: should be less"),
         (["--gendefaults", '{"temprature": 1}'], "--gendefaults: temprature: is no generation setting"),
+        (["--gendefaults", '{"grammar": "root ::= ("}'], "--gendefaults: grammar: "),
+        (["--banlist", "no-such-list.txt"], "--banlist: no-such-list.txt: No such file"),
         (["--benchmark", "--cli"], "cannot be combined"),
         (["--threads"], "expected one argument"),
     ],

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kcpp.engine.settings import GenerationSettings
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat, FinishReason, MemoryKind, Request
 from tests.support.engines import complete, complete_all, opened
 from tests.support.scripted import BUILD

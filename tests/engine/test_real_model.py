@@ -5,8 +5,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from kcpp._errors import ModelError, RequestError
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.native import NativeModel
-from kcpp.engine.settings import LoadSettings
 from kcpp.engine.values import Chat, FinishReason, MemoryKind
 from tests.support.engines import complete, opened
 from tests.support.real_models import small_model, small_model_folder

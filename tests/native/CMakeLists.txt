@@ -30,5 +30,8 @@ target_include_directories(kcpp_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
 target_compile_definitions(kcpp_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 target_link_libraries(kcpp_tests PRIVATE scripted_model kcpp_engine)
 
+add_executable(sampler_probe sampler_probe.cpp)
+target_link_libraries(sampler_probe PRIVATE scripted_model kcpp_engine)
+
 add_executable(model_probe model_probe.cpp)
 target_link_libraries(model_probe PRIVATE llama_cpp)

@@ -23,8 +23,8 @@ LoadOptions load_options(const Sizes& sizes) {
 
 } // namespace
 
-Model scripted_model_of(MemoryKind kind, const Sizes& sizes) {
-    return scripted::scripted_model(load_options(sizes), {kind, sizes.batch, {}, ""});
+Model scripted_model_of(MemoryKind kind, const Sizes& sizes, const std::vector<std::string>& words) {
+    return scripted::scripted_model(load_options(sizes), {kind, sizes.batch, {}, "", words});
 }
 
 Model real_model(const Sizes& sizes) {
@@ -41,8 +41,8 @@ Model real_model(const Sizes& sizes) {
 RequestOptions asking(std::string prompt, int max_length) {
     RequestOptions options;
     options.prompt = std::move(prompt);
-    options.max_length = max_length;
-    options.sampling.seed = 7;
+    options.reply.max_length = max_length;
+    options.reply.sampling.seed = 7;
     return options;
 }
 
@@ -56,10 +56,13 @@ std::string prose(int length, int seed) {
 }
 
 Rig::Rig(Model opened, size_t checkpoint_budget)
-    : model(std::move(opened)), assembler(model, false), scheduler(model, checkpoint_budget, [this](Event event) {
+    : model(std::move(opened)), toolkit(model, false), scheduler(model, checkpoint_budget, [this](Event event) {
           Job& job = jobs.at(event.request_id);
           CHECK_FALSE(job.finished());
-          job.text += event.kind == EventKind::text ? event.text : "";
+          if (event.kind == EventKind::text) {
+              job.text += event.text;
+              job.scores.insert(job.scores.end(), event.scores.begin(), event.scores.end());
+          }
           job.events.push_back(std::move(event));
       }) {
     scheduler.warm_up();
@@ -67,9 +70,9 @@ Rig::Rig(Model opened, size_t checkpoint_budget)
 
 Job& Rig::submit(RequestOptions options) {
     options.id = jobs.size();
-    auto request = std::make_shared<Request>(options, model, assembler);
+    auto request = std::make_shared<Request>(options, toolkit);
     scheduler.add(request);
-    return jobs[options.id] = Job{std::move(request), "", {}};
+    return jobs[options.id] = Job{std::move(request), "", {}, {}};
 }
 
 void Rig::step() {

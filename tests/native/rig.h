@@ -19,7 +19,7 @@ struct Sizes {
     int batch = 32;
 };
 
-Model scripted_model_of(MemoryKind kind, const Sizes& sizes = {});
+Model scripted_model_of(MemoryKind kind, const Sizes& sizes = {}, const std::vector<std::string>& words = {});
 // The file that KCPP_TEST_MODEL names, on llama.cpp.
 Model real_model(const Sizes& sizes = {});
 
@@ -32,8 +32,11 @@ struct Job {
     std::shared_ptr<Request> request;
     std::string text;
     std::vector<Event> events;
+    std::vector<ScoredToken> scores; // of the reply
 
     bool finished() const { return !events.empty() && events.back().kind == EventKind::finished; }
+    int length() const { return request->reply().length(); }
+    const Tokens& tokens() const { return request->reply().tokens(); }
     FinishReason reason() const { return events.back().finish_reason; }
     const Usage& usage() const { return events.back().usage; }
 };
@@ -52,7 +55,7 @@ struct Rig {
     scripted::ScriptedRunner& runner() const { return dynamic_cast<scripted::ScriptedRunner&>(*model.runner); }
 
     Model model;
-    PromptAssembler assembler;
+    Toolkit toolkit;
     Scheduler scheduler;
     std::map<RequestId, Job> jobs;
 };

@@ -22,10 +22,12 @@ struct Opened {
     kcpp_model_options options = sized<kcpp_model_options>();
     kcpp_sampling sampling = sized<kcpp_sampling>();
     kcpp_event event = sized<kcpp_event>();
+    kcpp_buffer records = sized<kcpp_buffer>();
     kcpp_model* model = nullptr;
 
     Opened() {
-        sampling.rep_pen = 1;
+        sampling.rep_pen = sampling.guidance_scale = 1;
+        sampling.min_keep = 1;
         REQUIRE(kcpp_model_open(&options, &model, &error) == KCPP_OK);
     }
     ~Opened() { kcpp_model_close(model); }
@@ -39,6 +41,7 @@ struct Opened {
         request.prompt_length = prompt.size();
         request.sampling = &sampling;
         request.max_length = 5000;
+        request.top_logprobs = request.reasoning_budget = -1;
         request.stream = 1;
         return request;
     }
@@ -56,7 +59,7 @@ struct Opened {
             text.resize(buffer.length);
             buffer.data = text.data();
             buffer.capacity = text.size();
-            status = kcpp_event_wait(model, -1, &event, &buffer, &error);
+            status = kcpp_event_wait(model, -1, &event, &buffer, &records, &error);
         }
         return status;
     }
@@ -106,8 +109,8 @@ TEST_CASE_FIXTURE(Opened, "stopping ends each request once, and then the events"
 
 TEST_CASE_FIXTURE(Opened, "a bad argument is named, and nothing is queued") {
     kcpp_request bad = request(1, "text");
-    const char* stop = "\xFF";
     const size_t stop_length = 1;
+    const kcpp_strings stops{sizeof(kcpp_strings), "\xFF", &stop_length, 1};
     std::string field;
     SUBCASE("size") {
         bad.size -= 8;
@@ -125,19 +128,17 @@ TEST_CASE_FIXTURE(Opened, "a bad argument is named, and nothing is queued") {
         sampling.temperature = NAN;
         field = "temperature";
     }
-    SUBCASE("no tokens wanted") {
-        bad.max_length = 0;
+    SUBCASE("negative length") {
+        bad.max_length = -1;
         field = "max_length";
     }
     SUBCASE("half a character") {
-        bad.stops = &stop;
-        bad.stop_lengths = &stop_length;
-        bad.stop_count = 1;
+        bad.stops = &stops;
         field = "stops";
     }
     CHECK(refusal(bad) == field);
     auto buffer = sized<kcpp_buffer>();
-    CHECK(kcpp_event_wait(model, 5, &event, &buffer, &error) == KCPP_TIMED_OUT);
+    CHECK(kcpp_event_wait(model, 5, &event, &buffer, &records, &error) == KCPP_TIMED_OUT);
 }
 
 TEST_CASE_FIXTURE(Opened, "opening can be cancelled or refused, and then leaves no model") {

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 namespace {
 
 Event text(RequestId id, std::string content, bool urgent = false) {
-    return {id, EventKind::text, FinishReason::none, std::move(content), {}, urgent};
+    return {id, EventKind::text, FinishReason::none, std::move(content), {}, urgent, {}, {}};
 }
 
 std::string next(EventQueue& queue, std::optional<Clock::duration> timeout = 0s) {

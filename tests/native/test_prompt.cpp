@@ -85,8 +85,8 @@ TEST_CASE_FIXTURE(Fixture, "memory that alone is too long loses its front, and t
     CHECK(trimmed == 17);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a large max_length does not eat the prompt") {
-    CHECK(read(prose(900, 1), "", 1024, 100000) == "<s>" + prose(900, 1));
+TEST_CASE_FIXTURE(Fixture, "a large max_length takes at most a quarter of the context from the prompt") {
+    CHECK(read(prose(767, 1), "", 1024, 100000) == "<s>" + prose(767, 1));
     CHECK(read(prose(2000, 1), "", 1024, 100000) == "<s>" + prose(2000, 1).substr(2000 - 767));
 }
 
@@ -107,4 +107,16 @@ TEST_CASE_FIXTURE(Fixture, "a chat that cannot be rendered is the caller's error
     model.chat_template = std::make_unique<ChatTemplate>("{% if %}");
     CHECK_THROWS_WITH_AS(read(hello()), doctest::Contains("does not parse"), InvalidArgument);
     CHECK(read("text") == "<s>text");
+}
+
+TEST_CASE_FIXTURE(Fixture, "a suffix makes a fill-in-the-middle prompt, in either order, and survives trimming") {
+    const auto filling = [&](bool suffix_first, int context) {
+        const PromptAssembler assembler(model, false);
+        PromptParts parts = assembler.assemble("abcdefghijklmnop", "");
+        assembler.add_suffix(parts, "UVWXYZ", suffix_first, context);
+        return model.vocabulary->detokenize(assembler.fit(parts, context, 4).tokens, true);
+    };
+    CHECK(filling(false, 100) == "<s><|prefix|>abcdefghijklmnop<|suffix|>UVWXYZ<|middle|>");
+    CHECK(filling(true, 100) == "<s><|suffix|>UVWXYZ<|prefix|>abcdefghijklmnop<|middle|>");
+    CHECK(filling(false, 20) == "<s><|prefix|>jklmnop<|suffix|>UVWXY<|middle|>");
 }

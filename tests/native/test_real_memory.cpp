@@ -12,8 +12,8 @@ RequestOptions greedy(const Tokens& prompt, int max_length) {
     RequestOptions options = asking("", max_length);
     options.prompt = prompt;
     options.stream = false;
-    options.sampling.temperature = 0;
-    options.sampling.ban_eos_token = true;
+    options.reply.sampling.temperature = 0;
+    options.reply.ban_eos_token = true;
     return options;
 }
 
@@ -31,11 +31,11 @@ void check_against_cold_read(const Job& job) {
     static const Model reference = real_model({2048, 2048, 1});
     Runner& runner = *reference.runner;
     runner.remove(0, 0, to_the_end);
-    const Tokens& tokens = job.request->tokens();
+    const Tokens& tokens = job.tokens();
     REQUIRE(job.reason() == FinishReason::length);
     Batch batch;
     for (int position = 0; position + 1 < count(tokens); ++position) {
-        const bool predicts_reply = position + 1 >= job.request->prompt_length();
+        const bool predicts_reply = position + 1 >= job.request->prompt_length(main_lane);
         batch.push_back({tokens[position], position, 0, predicts_reply});
         if (predicts_reply || count(batch) == runner.shape().batch_size) {
             REQUIRE(runner.decode(batch, nullptr) == DecodeResult::done);
@@ -57,10 +57,10 @@ TEST_SUITE("real") {
         Rig rig(real_model({2048, 2048}));
         const Job& job = rig.submit(greedy(random_tokens(900, 1), 160));
         for (const int kept : {149, 135, 60, 0}) {
-            rig.step_until([&] { return job.request->reply_length() == 150; });
+            rig.step_until([&] { return job.length() == 150; });
             rig.scheduler.rewind(*job.request, kept);
             CHECK(rig.scheduler.pool().length(0) >= 892);
-            rig.step_until([&] { return job.request->reply_length() == 150; });
+            rig.step_until([&] { return job.length() == 150; });
         }
         rig.finish_all();
         check_against_cold_read(job);
@@ -69,15 +69,31 @@ TEST_SUITE("real") {
     TEST_CASE("a prompt is shared with a running request, retried and continued") {
         Rig rig(real_model({2048, 2048}));
         const Job& first = rig.submit(greedy(random_tokens(600, 1), 60));
-        rig.step_until([&] { return first.request->reply_length() == 20; });
+        rig.step_until([&] { return first.length() == 20; });
         rig.submit(greedy(random_tokens(620, 1), 30));
         rig.finish_all();
-        rig.complete(greedy(first.request->tokens(), 20));
+        rig.complete(greedy(first.tokens(), 20));
         rig.complete(greedy(random_tokens(600, 1), 20));
         for (const auto& [id, job] : rig.jobs) {
             CHECK(job.usage().reused_tokens >= (id == 0 ? 0 : 592));
             check_against_cold_read(job);
         }
+    }
+
+    TEST_CASE("after bans have sent a reply back, its memory holds exactly the tokens that were kept") {
+        Rig rig(real_model({2048, 2048}));
+        RequestOptions options = greedy(random_tokens(600, 1), 60);
+        const Job& plain = rig.complete(options);
+        for (const int position : {605, 630, 650}) {
+            const Tokens phrase(plain.tokens().begin() + position, plain.tokens().begin() + position + 3);
+            options.reply.bans.push_back({rig.model.vocabulary->detokenize(phrase, false)});
+        }
+        const Job& banned = rig.complete(options);
+        CHECK_FALSE(banned.events.back().rewinds.empty());
+        CHECK(banned.text.find(options.reply.bans.front().text) == std::string::npos);
+        const Job& continued = rig.complete(greedy(banned.tokens(), 30));
+        CHECK(continued.usage().reused_tokens == 659);
+        check_against_cold_read(continued);
     }
 
     TEST_CASE("requests pause and resume in a full pool") {

@@ -11,7 +11,7 @@ TEST_CASE("a reply ends with the right reason and counts") {
     Rig rig(MemoryKind::rewindable);
     const auto ending = [&](const std::string& prompt, int max_length, std::vector<std::string> stops = {}) {
         RequestOptions options = asking(prompt, max_length);
-        options.stops = std::move(stops);
+        options.reply.stops = std::move(stops);
         const Job& job = rig.complete(options);
         return std::tuple(job.text, job.reason(), job.usage().generated_tokens, job.events.back().text);
     };
@@ -23,15 +23,15 @@ TEST_CASE("a reply ends with the right reason and counts") {
     CHECK(ending("[[one,]]", 99, {", t"}) == Ending("one,", FinishReason::end_token, 5, ""));
     CHECK(ending("[[a<|tool|>b]]", 99) == Ending("ab", FinishReason::end_token, 4, ""));
     CHECK(ending("[[a<|tool|>b]]", 99, {"<|tool|>"}) == Ending("a", FinishReason::stop_string, 2, "<|tool|>"));
-    CHECK(ending(prose(899, 1), 9999) ==
-          Ending(reply_alone(asking(prose(899, 1), 124)), FinishReason::length, 124, ""));
+    CHECK(ending(prose(699, 1), 9999) ==
+          Ending(reply_alone(asking(prose(699, 1), 324)), FinishReason::length, 324, ""));
 }
 
 TEST_CASE("the seed alone decides the draws") {
     RequestOptions options = asking("Once", 40);
     const std::string first = reply_alone(options);
     CHECK(reply_alone(options) == first);
-    options.sampling.seed = 8;
+    options.reply.sampling.seed = 8;
     CHECK(reply_alone(options) != first);
 }
 
@@ -51,16 +51,25 @@ TEST_CASE("replies get a token at every step while a long prompt is read beside 
     CHECK(reader.usage().read_tokens > 200);
 }
 
-TEST_CASE("the chunk beside running replies follows the measured speed") {
+TEST_CASE("a short prompt shares its step with only a little of a long one") {
+    Rig rig(MemoryKind::rewindable, {1024, 4096, 4, 512});
+    rig.submit(asking(prose(900, 1), 5));
+    const Job& brief = rig.submit(asking("Quick", 3));
+    rig.step();
+    CHECK(brief.text.size() == 1);
+    CHECK(rig.runner().batch_sizes.back() == 6 + 16);
+}
+
+TEST_CASE("a prompt's chunk follows the measured speed") {
     const auto chunk_at = [](double tokens_per_second) {
         ChunkPacer pacer;
         pacer.record(100, 100 / tokens_per_second);
         pacer.record(1, 5);
-        return pacer.chunk(512);
+        return std::pair(pacer.limits(512).beside_replies, pacer.limits(512).alone);
     };
-    CHECK(chunk_at(10) == 16);
-    CHECK(chunk_at(350) == 64);
-    CHECK(chunk_at(1e12) == 512);
+    CHECK(chunk_at(10) == std::pair(16, 128));
+    CHECK(chunk_at(350) == std::pair(64, 256));
+    CHECK(chunk_at(1e12) == std::pair(512, 512));
 }
 
 TEST_CASE("requests beyond the limit wait their turn") {
@@ -136,11 +145,11 @@ TEST_CASE("a rewound request writes the same again, at the cost of a short repla
             CAPTURE(kept);
             RequestOptions options = asking(prose(400, 1), 320);
             options.stream = false;
-            options.sampling.rep_pen = 1.3F;
-            options.sampling.rep_pen_range = 20;
+            options.reply.sampling.rep_pen = 1.3F;
+            options.reply.sampling.rep_pen_range = 20;
             Rig rig(kind);
             const Job& job = rig.submit(options);
-            rig.step_until([&] { return job.request->reply_length() == 300; });
+            rig.step_until([&] { return job.length() == 300; });
             rig.scheduler.rewind(*job.request, kept);
             const int replay = 400 + kept - rig.scheduler.pool().length(0);
             CHECK(replay <= (kind == MemoryKind::rewindable ? 0 : 136));
@@ -181,6 +190,11 @@ TEST_CASE("under any mix of arrivals, edits, cancels, rewinds and lack of room, 
                 }
                 asked.push_back(asking(prompt + prose(1 + below(90), below(1000)), 1 + below(150)));
                 asked.back().stream = below(2) == 0;
+                if (below(4) == 0) {
+                    asked.back().negative_prompt = prose(1 + below(20), below(3));
+                    asked.back().reply.sampling.guidance_scale = 1.5F;
+                    asked.back().max_context_length = 120;
+                }
                 rig.submit(asked.back());
             }
             if (!asked.empty()) {
@@ -189,7 +203,7 @@ TEST_CASE("under any mix of arrivals, edits, cancels, rewinds and lack of room, 
                 if (below(30) == 0) {
                     rig.runner().after_each_token = [&request] { request.cancel(); };
                 } else if (below(10) == 0 && !asked[index].stream && !rig.jobs.at(index).finished()) {
-                    rig.scheduler.rewind(request, below(request.reply_length() + 1));
+                    rig.scheduler.rewind(request, below(request.reply().length() + 1));
                 }
             }
             rig.step();

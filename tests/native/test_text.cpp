@@ -7,6 +7,8 @@
 
 using namespace kcpp;
 
+constexpr int all_tokens = 1000;
+
 TEST_CASE("malformed UTF-8 is replaced as Python and browsers replace it") {
     CHECK(repair_utf8("a\xC3\xA9\xE2\x82\xAC\xF0\x9F\x98\x80") == "aé€😀");
     CHECK(repair_utf8("\x80z") == "\uFFFDz");
@@ -20,20 +22,20 @@ TEST_CASE("malformed UTF-8 is replaced as Python and browsers replace it") {
 TEST_CASE("a character split over tokens is released whole, and dropped if the reply ends inside it") {
     ReplyText text({}, true);
     text.append("a\xF0\x9F");
-    CHECK(text.release() == "a");
+    CHECK(text.release(all_tokens) == "a");
     text.append("\x98");
-    CHECK(text.release().empty());
+    CHECK(text.release(all_tokens).empty());
     text.append("\x80\xE2");
-    CHECK(text.release() == "😀");
+    CHECK(text.release(all_tokens) == "😀");
     CHECK(text.release_rest().empty());
 }
 
 TEST_CASE("text is held only while it could begin a stop string") {
     ReplyText text({"\nUser:", ""}, true);
     CHECK_FALSE(text.append("Hi\nUs"));
-    CHECK(text.release() == "Hi");
+    CHECK(text.release(all_tokens) == "Hi");
     CHECK_FALSE(text.append("ually\n"));
-    CHECK(text.release() == "\nUsually");
+    CHECK(text.release(all_tokens) == "\nUsually");
     CHECK(text.append("User: more") == "\nUser:");
     CHECK(text.release_rest().empty());
 }
@@ -48,11 +50,11 @@ TEST_CASE("rewinding forgets held text, and refuses to take back released text")
     ReplyText text({"abc"}, true);
     text.append("x");
     text.append("ab");
-    CHECK(text.release() == "x");
+    CHECK(text.release(all_tokens) == "x");
     CHECK_THROWS_AS(text.rewind(0), std::logic_error);
     text.rewind(1);
     CHECK_FALSE(text.append("c"));
-    CHECK(text.release() == "c");
+    CHECK(text.release(all_tokens) == "c");
 }
 
 TEST_CASE("the streamed reply is the same however its bytes fall into tokens") {
@@ -78,11 +80,31 @@ TEST_CASE("the streamed reply is the same however its bytes fall into tokens") {
         for (size_t start = 0, length = 0; start < bytes.size() && !stop; start += length) {
             length = 1 + (random() % 4);
             stop = pieces.append(bytes.substr(start, length));
-            streamed += stop ? "" : pieces.release();
+            streamed += stop ? "" : pieces.release(all_tokens);
         }
         streamed += pieces.release_rest();
         REQUIRE(streamed == expected);
         REQUIRE(stop == whole_stop);
         REQUIRE(streamed.find(stops[0]) == std::string::npos);
     }
+}
+
+TEST_CASE("text that a rewind could still turn into a stop string is held") {
+    ReplyText text({"ab"}, true);
+    text.append("xa");
+    text.append("c");
+    CHECK(text.release(1) == "x");
+    text.rewind(1);
+    CHECK(text.append("b") == "ab");
+}
+
+TEST_CASE("text can be released in whole tokens that end between characters") {
+    ReplyText text({"!?"}, true);
+    text.append("a");
+    text.append("b\xC3");
+    text.append("\xA9!");
+    CHECK(text.release(all_tokens, true) == "a");
+    text.append(".");
+    CHECK(text.release(all_tokens, true) == "bé!.");
+    CHECK(text.released_tokens() == 4);
 }

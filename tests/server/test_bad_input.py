@@ -3,7 +3,7 @@ import requests
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kcpp.engine.settings import GenerationSettings
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.server.unsupported import OFF_VALUES
 
 ROUTES = ["/api/v1/generate", "/api/extra/generate/stream", "/v1/completions", "/v1/chat/completions"]
@@ -64,6 +64,8 @@ def test_a_bad_prompt(scripted_server, prompt):
         (None, "messages"),
         ([], "messages"),
         ("hello", "messages"),
+        ([5], "messages.0"),
+        ([{"role": "user", "name": 5}], "messages.0.name"),
         ([{"content": "hi"}], "messages.0.role"),
         ([*GOOD["messages"], {"role": "user", "content": 5}], "messages.1.content"),
         ([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}], "messages.0.content"),
@@ -74,12 +76,21 @@ def test_bad_messages(scripted_server, messages, field):
     assert refusal(scripted_server.post("/v1/chat/completions", {"messages": messages}))["param"] == field
 
 
-@pytest.mark.parametrize("field", [*OFF_VALUES, "sampler_order"])
+@pytest.mark.parametrize("field", OFF_VALUES)
 def test_a_field_that_cannot_be_honoured_says_so_unless_it_is_off(scripted_server, field):
     error = refusal(scripted_server.post("/v1/completions", GOOD | {field: [5, 6]}))
     assert (error["param"], "not supported" in error["message"]) == (field, True)
-    for off in OFF_VALUES.get(field, [[6, 0, 1, 3, 4, 2, 5]]):
+    for off in OFF_VALUES[field]:
         assert scripted_server.generate("[[]]", **{field: off})["finish_reason"] == "stop"
+
+
+def test_deep_nesting_inside_a_field_is_refused(scripted_server):
+    for depth in (200, 400, 600, 900):
+        deep = '{"a":' * depth + "1" + "}" * depth
+        chat = f'{{"max_tokens": 1, "messages": [{{"role": "user", "content": "Hi", "more": {deep}}}]}}'
+        assert scripted_server.post("/v1/chat/completions", data=chat).status_code in (200, 400)
+        schema = '{"items":' * depth + "{}" + "}" * depth
+        assert "nested" in refusal(scripted_server.post(ROUTES[0], data=f'{{"json_schema": {schema}}}'))["message"]
 
 
 def test_wrong_routes_methods_and_sizes_get_json_too(scripted_server):
@@ -96,10 +107,12 @@ VALUES = st.recursive(
 NAMES = [name for field in GenerationSettings.model_fields for name in GenerationSettings.spellings(field)]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, database=None, deadline=None, max_examples=600, suppress_health_check=list(HealthCheck))
 @given(
     route=st.sampled_from(ROUTES),
-    fields=st.dictionaries(st.sampled_from([*NAMES, *GOOD, "stream", "stream_options"]), VALUES, max_size=2),
+    fields=st.dictionaries(
+        st.sampled_from([*NAMES, *GOOD, "stream", "stream_options", "response_format"]), VALUES, max_size=2
+    ),
 )
 def test_no_value_of_any_field_is_the_servers_fault(scripted_server, route, fields):
     assert scripted_server.post(route, GOOD | fields | {"max_length": 1}).status_code in (200, 400)

@@ -17,13 +17,15 @@ def test_it_introduces_itself_as_clients_expect(scripted_server):
 
 
 def test_generate(scripted_server):
-    assert scripted_server.generate("[[Grüße 😀]]") == {
+    assert scripted_server.generate("[[Grüße 😀]]", sampler_seed=5) == {
         "text": "Grüße 😀",
         "tool_calls": [],
         "finish_reason": "stop",
         "logprobs": None,
         "prompt_tokens": 17,
         "completion_tokens": 13,
+        "seed": 5,
+        "antislop": {"rewinds": 0, "phrases": {}},
     }
 
 
@@ -79,7 +81,7 @@ def test_the_stream_has_kobolds_framing(scripted_server):
     assert len(pieces) > 1
     assert "".join(piece["token"] for piece in pieces) == text
     assert {piece["finish_reason"] for piece in pieces} == {None}
-    assert last == {"token": "", "finish_reason": "stop"}
+    assert last.items() >= {"token": "", "finish_reason": "stop"}.items()
 
 
 def test_abort_stops_only_the_job_that_it_names(scripted_server):
@@ -98,7 +100,7 @@ def test_abort_stops_only_the_job_that_it_names(scripted_server):
     assert abort()["success"] == "false"
     assert next(keyed)["finish_reason"] is None
     assert abort({"genkey": "KCPP1234"})["success"] == "true"
-    assert list(keyed)[-1] == {"token": "", "finish_reason": "length"}
+    assert list(keyed)[-1].items() >= {"token": "", "finish_reason": "length"}.items()
 
 
 def test_an_aborted_request_returns_at_once_even_inside_its_prompt(scripted_server):

@@ -1,6 +1,10 @@
+import os
+import pty
+import re
 import signal
 import socket
 import subprocess
+import termios
 
 import psutil
 import pytest
@@ -37,7 +41,7 @@ def test_the_console_has_a_few_lines_and_then_one_for_each_request(start_scripte
 def test_a_long_prompt_shows_progress(start_scripted_server):
     server = start_scripted_server()
     server.generate("x" * 1999, max_length=1)
-    assert "#1 reading: " in server.output()
+    wait_until(lambda: "#1 reading: " in server.output(), 5)
     assert " of 2,000 tokens" in server.output()
 
 
@@ -74,7 +78,7 @@ def test_stopping_ends_streams_in_good_form_and_leaves_no_worker(start_scripted_
     events = events_of(server.post("/api/extra/generate/stream", ENDLESS, stream=True))
     next(events)
     server.process.send_signal(number)
-    assert list(events)[-1] == {"token": "", "finish_reason": "length"}
+    assert list(events)[-1].items() >= {"token": "", "finish_reason": "length"}.items()
     assert server.process.wait(10) == 0
     assert server.output().endswith("Stopped.\n")
     assert has_ended(worker)
@@ -122,6 +126,27 @@ def test_the_port_opens_on_loopback_only_once_the_model_is_ready(scripted_file):
             assert [tuple(each.laddr) for each in listening] == [("127.0.0.1", port)]
         finally:
             process.terminate()
+
+
+@pytest.mark.parametrize("mishap", ["paused", "closed"])
+def test_the_server_outlives_trouble_with_its_terminal(scripted_file, mishap):
+    screen, terminal = pty.openpty()
+    command = [*KCPP, "--model", scripted_file, "--port", "0"]
+    with subprocess.Popen(command, env=environment(scripted=True) | {"TERM": "xterm"}, stdout=terminal) as process:
+        try:
+            shown = ""
+            while not (url := re.search(r"Ready +(\S+) ", shown)):
+                shown += os.read(screen, 1000).decode()
+            termios.tcflow(terminal, termios.TCOOFF) if mishap == "paused" else os.close(screen)
+            for letter in "ab":
+                body = {"prompt": letter * 300 + "[[fine]]"}
+                assert (
+                    requests.post(f"{url[1]}/api/v1/generate", json=body, timeout=20).json()["results"][0]["text"]
+                    == "fine"
+                )
+        finally:
+            process.terminate()
+        assert process.wait(20) == 0
 
 
 def test_a_settled_server_never_wakes(real_server):

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.native import NativeModel
-from kcpp.engine.settings import GenerationSettings, LoadSettings
 from kcpp.engine.values import Finished, Request, Text
 
 _ids = itertools.count()

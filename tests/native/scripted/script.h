@@ -2,7 +2,7 @@
 //  - If the context has `[[text]]`, the model says the last such text and ends. In a chat it starts at the last
 //    assistant turn.
 //  - `[[!fail]]` makes the step fail, `[[!nan]]` gives logits that are not numbers, `[[!abort]]` ends the process.
-//  - Otherwise it babbles in lowercase words for ever.
+//  - Otherwise it babbles in lowercase words for ever; or, given a vocabulary with added words, in those until it ends.
 #pragma once
 
 #include "adapter/basics.h"
@@ -11,6 +11,6 @@
 
 namespace kcpp::scripted {
 
-std::vector<float> logits_after(const Tokens& context);
+std::vector<float> logits_after(const Tokens& context, int added_words);
 
 } // namespace kcpp::scripted

@@ -8,7 +8,8 @@ struct ScriptedOptions {
     MemoryKind kind = MemoryKind::rewindable;
     int batch_size = 512;
     Clock::duration time_per_token{};
-    std::string chat_template; // ChatML if empty
+    std::string chat_template;      // ChatML if empty
+    std::vector<std::string> words; // tokens of more than one byte
 };
 
 // Takes its sizes from `load` by the rules of a real model that has no spare memory, but four requests at once.

@@ -21,14 +21,16 @@ void require(bool condition, const char* broken_rule) {
 
 } // namespace
 
-ScriptedRunner::ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token)
-    : shape_(shape), time_per_token_(time_per_token), partials_(shape.sequences) {}
+ScriptedRunner::ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token, int added_words)
+    : shape_(shape), time_per_token_(time_per_token), added_words_(added_words), partials_(shape.sequences) {}
 
 void ScriptedRunner::validate(const Batch& batch) const {
     require(!batch.empty() && count(batch) <= shape_.batch_size, "the batch is empty or too large");
+    const auto wants_logits = [](const BatchEntry& entry) { return entry.wants_logits; };
+    require(std::count_if(batch.begin(), batch.end(), wants_logits) <= shape_.outputs, "too many logits are wanted");
     std::map<SequenceId, int> next;
     for (const BatchEntry& entry : batch) {
-        require(entry.token >= 0 && entry.token < vocabulary_size, "a token id is out of range");
+        require(entry.token >= 0 && entry.token < vocabulary_size + added_words_, "a token id is out of range");
         require(entry.sequence >= 0 && entry.sequence < shape_.sequences, "a sequence id is out of range");
         if (next.count(entry.sequence) == 0) {
             next[entry.sequence] = count(context(entry.sequence));
@@ -56,7 +58,7 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
             return DecodeResult::interrupted;
         }
         if (batch[index].wants_logits) {
-            logits_[index] = logits_after(context(batch[index].sequence));
+            logits_[index] = logits_after(context(batch[index].sequence), added_words_);
         }
     }
     return DecodeResult::done;

@@ -11,7 +11,7 @@ namespace kcpp::scripted {
 
 class ScriptedRunner final : public Runner {
   public:
-    explicit ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token = {});
+    ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token, int added_words);
 
     const MemoryShape& shape() const override { return shape_; }
     DecodeResult decode(const Batch& batch, const std::function<bool()>& should_stop) override;
@@ -49,6 +49,7 @@ class ScriptedRunner final : public Runner {
 
     MemoryShape shape_;
     Clock::duration time_per_token_;
+    int added_words_;
     std::vector<Cell> cells_;
     std::vector<Partial> partials_;
     std::map<int, std::vector<float>> logits_;

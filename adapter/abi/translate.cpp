@@ -1,0 +1,189 @@
+#include "adapter/abi/translate.h"
+
+#include "adapter/abi/arguments.h"
+
+namespace kcpp::abi {
+namespace {
+
+static_assert(static_cast<int>(MemoryKind::window) == KCPP_MEMORY_WINDOW);
+static_assert(static_cast<int>(MemoryKind::recurrent) == KCPP_MEMORY_RECURRENT);
+static_assert(static_cast<int>(EventKind::text) == KCPP_EVENT_TEXT);
+static_assert(static_cast<int>(EventKind::prompt_scores) == KCPP_EVENT_PROMPT_SCORES);
+static_assert(static_cast<int>(FinishReason::stop_string) == KCPP_FINISH_STOP_STRING);
+static_assert(static_cast<int>(FinishReason::cancelled) == KCPP_FINISH_CANCELLED);
+static_assert(static_cast<int>(FinishReason::conflict) == KCPP_FINISH_CONFLICT);
+
+SamplingSettings sampling_of(const kcpp_sampling& given) {
+    SamplingSettings settings;
+    const auto tokens = copy_of<Tokens>(given.bias_tokens, given.bias_count, "bias_tokens");
+    const auto biases = copy_of<std::vector<float>>(given.biases, given.bias_count, "biases");
+    for (size_t index = 0; index < tokens.size(); ++index) {
+        settings.logit_bias.push_back({tokens[index], biases[index]});
+    }
+    if (given.sampler_order_count > 0) {
+        settings.sampler_order =
+            copy_of<std::vector<int>>(given.sampler_order, given.sampler_order_count, "sampler_order");
+    }
+    settings.dry_sequence_breakers = texts_of(given.dry_sequence_breakers, "dry_sequence_breakers");
+    settings.seed = given.seed;
+    settings.guidance_scale = given.guidance_scale;
+    settings.dry_multiplier = given.dry_multiplier;
+    settings.dry_base = given.dry_base;
+    settings.dry_allowed_length = given.dry_allowed_length;
+    settings.dry_penalty_last_n = given.dry_penalty_last_n;
+    settings.min_keep = given.min_keep;
+    settings.rep_pen = given.rep_pen;
+    settings.rep_pen_range = given.rep_pen_range;
+    settings.rep_pen_slope = given.rep_pen_slope;
+    settings.presence_penalty = given.presence_penalty;
+    settings.frequency_penalty = given.frequency_penalty;
+    settings.top_k = given.top_k;
+    settings.top_a = given.top_a;
+    settings.tfs = given.tfs;
+    settings.typical = given.typical;
+    settings.top_p = given.top_p;
+    settings.min_p = given.min_p;
+    settings.temperature = given.temperature;
+    settings.dynatemp_range = given.dynatemp_range;
+    settings.dynatemp_exponent = given.dynatemp_exponent;
+    settings.smoothing_factor = given.smoothing_factor;
+    settings.smoothing_curve = given.smoothing_curve;
+    settings.nsigma = given.nsigma;
+    settings.xtc_probability = given.xtc_probability;
+    settings.xtc_threshold = given.xtc_threshold;
+    settings.adaptive_target = given.adaptive_target;
+    settings.adaptive_decay = given.adaptive_decay;
+    settings.mirostat = given.mirostat;
+    settings.mirostat_tau = given.mirostat_tau;
+    settings.mirostat_eta = given.mirostat_eta;
+    settings.infill_sampler = given.infill_sampler != 0;
+    return settings;
+}
+
+std::vector<Ban> bans_of(const kcpp_bans& given) {
+    std::vector<std::string> texts = texts_of(given.texts, "bans");
+    std::vector<Ban> bans;
+    bans.reserve(texts.size());
+    for (size_t index = 0; index < texts.size(); ++index) {
+        const int flags = given.flags != nullptr ? given.flags[index] : 0;
+        bans.push_back({std::move(texts[index]), (flags & KCPP_BAN_WHOLE_WORD) != 0, (flags & KCPP_BAN_PATTERN) != 0,
+                        given.keep != nullptr ? given.keep[index] : 0});
+    }
+    return bans;
+}
+
+GrammarSource grammar_of(const kcpp_grammar& given) {
+    GrammarSource source;
+    source.text = text_of(given.text, given.text_length, "grammar");
+    source.is_schema = given.is_schema != 0;
+    if (given.root_length > 0) {
+        source.root = text_of(given.root, given.root_length, "grammar_root");
+    }
+    source.triggers = texts_of(given.triggers, "grammar_triggers");
+    return source;
+}
+
+ReplyOptions reply_of(const kcpp_request& given) {
+    ReplyOptions reply;
+    reply.sampling = sampling_of(sized(given.sampling, "sampling"));
+    reply.stops = texts_of(given.stops, "stops");
+    if (given.bans != nullptr) {
+        reply.bans = bans_of(sized(given.bans, "bans"));
+    }
+    if (given.grammar != nullptr) {
+        reply.grammar = grammar_of(sized(given.grammar, "grammar"));
+        reply.grammar_prefix = text_of(given.grammar->prefix, given.grammar->prefix_length, "grammar");
+    }
+    reply.reasoning_start = text_of(given.reasoning_start, given.reasoning_start_length, "reasoning_start");
+    reply.reasoning_end = text_of(given.reasoning_end, given.reasoning_end_length, "reasoning_end");
+    reply.reasoning_budget_message =
+        text_of(given.reasoning_budget_message, given.reasoning_budget_message_length, "reasoning_budget_message");
+    reply.reasoning_budget = given.reasoning_budget;
+    reply.max_length = given.max_length;
+    reply.min_tokens = given.min_tokens;
+    reply.top_logprobs = given.top_logprobs;
+    reply.post_sampling_probs = given.post_sampling_probs != 0;
+    reply.trim_stop = given.trim_stop != 0;
+    reply.ban_eos_token = given.ban_eos_token != 0;
+    reply.bypass_eos = given.bypass_eos != 0;
+    reply.render_special = given.render_special != 0;
+    return reply;
+}
+
+} // namespace
+
+LoadOptions translate(const kcpp_model_options& given) {
+    LoadOptions options;
+    options.path = text_of(given.path, given.path_length, "path");
+    options.context_size = given.context_size;
+    options.pool_size = given.pool_size;
+    options.parallel_requests = given.parallel_requests;
+    options.threads = given.threads;
+    options.gpu_layers = given.gpu_layers;
+    options.no_bos_token = given.no_bos_token != 0;
+    options.available_memory = given.available_memory;
+    if (given.on_progress != nullptr) {
+        options.on_progress = [&given](float fraction) { return given.on_progress(fraction, given.user_data) != 0; };
+    }
+    return options;
+}
+
+Chat translate(const kcpp_chat& given) {
+    return {text_of(given.messages, given.messages_length, "messages"), given.continue_assistant_turn != 0};
+}
+
+RequestOptions translate(const kcpp_request& given) {
+    RequestOptions options;
+    options.id = given.id;
+    if (given.chat != nullptr) {
+        options.prompt = translate(sized(given.chat, "chat"));
+    } else if (given.tokens != nullptr) {
+        options.prompt = copy_of<Tokens>(given.tokens, given.token_count, "tokens");
+    } else {
+        options.prompt = text_of(given.prompt, given.prompt_length, "prompt");
+    }
+    options.memory = text_of(given.memory, given.memory_length, "memory");
+    options.suffix = text_of(given.suffix, given.suffix_length, "suffix");
+    options.negative_prompt = text_of(given.negative_prompt, given.negative_prompt_length, "negative_prompt");
+    options.reply = reply_of(given);
+    options.max_context_length = given.max_context_length;
+    options.suffix_first = given.suffix_first != 0;
+    options.cache_prompt = given.cache_prompt != 0;
+    options.score_prompt = given.score_prompt != 0;
+    options.stream = given.stream != 0;
+    return options;
+}
+
+void translate(const Event& event, kcpp_event& result) {
+    result.request_id = event.request_id;
+    result.kind = static_cast<int32_t>(event.kind);
+    result.finish_reason = static_cast<int32_t>(event.finish_reason);
+    result.prompt_tokens = event.usage.prompt_tokens;
+    result.trimmed_tokens = event.usage.trimmed_tokens;
+    result.reused_tokens = event.usage.reused_tokens;
+    result.read_tokens = event.usage.read_tokens;
+    result.generated_tokens = event.usage.generated_tokens;
+    result.queue_seconds = event.usage.queue_seconds;
+    result.prompt_seconds = event.usage.prompt_seconds;
+    result.generation_seconds = event.usage.generation_seconds;
+}
+
+std::vector<kcpp_token_score> scores_of(const Event& event) {
+    std::vector<kcpp_token_score> records;
+    records.reserve(event.scores.size());
+    for (const ScoredToken& score : event.scores) {
+        records.push_back({sizeof(kcpp_token_score), score.token, score.rank, score.logprob});
+    }
+    return records;
+}
+
+std::vector<kcpp_ban_use> ban_uses_of(const Event& event) {
+    std::vector<kcpp_ban_use> records;
+    records.reserve(event.rewinds.size());
+    for (const auto& [ban, rewinds] : event.rewinds) {
+        records.push_back({sizeof(kcpp_ban_use), ban, rewinds});
+    }
+    return records;
+}
+
+} // namespace kcpp::abi

@@ -1,0 +1,189 @@
+#include "adapter/reply/reply.h"
+
+namespace kcpp {
+namespace {
+
+// A grammar can lead into a ban, so text that it dictates is held back, up to this many tokens.
+constexpr int most_tokens_held_for_grammar = 64;
+constexpr int rejections_before_sweep = 8;
+constexpr int most_setbacks = 512;
+
+Finish conflict() {
+    return {FinishReason::conflict, "the bans forbid every way to go on that the request's other rules allow"};
+}
+
+} // namespace
+
+void append_scores(std::vector<ScoredToken>& records, const std::vector<TokenScore>& scores) {
+    for (int rank = 0; rank < count(scores); ++rank) {
+        records.push_back({scores[rank].token, scores[rank].logprob, rank});
+    }
+}
+
+Reply::Reply(const ReplyOptions& options, Toolkit& toolkit, Tokens prompt, int max_length)
+    : rules_(options, toolkit), tokens_(std::move(prompt)), prompt_length_(count(tokens_)), max_length_(max_length),
+      unread_grammar_prefix_(options.grammar_prefix), text_(options.stops, options.trim_stop), positions_(1) {
+    State& state = positions_.front().state;
+    state.sampler = initial_sampler_state(rules_.sampling);
+    if (rules_.thinking) {
+        state.thinking = rules_.thinking->after_prompt(tokens_);
+    }
+    state.grammar = rules_.grammar_start;
+    state.grammar_applies = rules_.grammar && !(rules_.grammar_awaits_thinking && state.thinking.open);
+    if (rules_.bans) {
+        // A character can be spread over as many tokens as it has bytes.
+        const Tokens prompt_end(tokens_.end() - std::min(prompt_length_, 4), tokens_.end());
+        state.bans = rules_.bans->start(rules_.vocabulary.detokenize(prompt_end, /*render_special=*/true));
+    }
+}
+
+// Not in the constructor, because a grammar advances only on the scheduler's thread.
+void Reply::read_grammar_prefix() {
+    const std::string prefix = std::exchange(unread_grammar_prefix_, "");
+    if (!prefix.empty() && rules_.grammar) {
+        const auto state = rules_.grammar->advance(rules_.grammar_start, prefix);
+        if (!state) {
+            throw std::runtime_error("the text that the grammar is to continue does not fit that grammar");
+        }
+        positions_.front().state.grammar = *state;
+    }
+}
+
+std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const float* negative_logits) {
+    if (tokens_left() == 0) {
+        return Finish{FinishReason::length, ""};
+    }
+    read_grammar_prefix();
+    note_if_best_token_is_banned(logits);
+    // A token that is rejected where it stands costs only another draw from the same logits.
+    const int position = length();
+    for (int rejections = 0; length() == position; ++rejections) {
+        if (rejections == rejections_before_sweep) {
+            forbid_every_token_that_completes_a_ban();
+        }
+        SamplerState sampler_state = positions_.back().state.sampler;
+        const Token token = choose(sampler, logits, negative_logits, sampler_state);
+        if (token == no_token) {
+            const Escape escape = escape_dead_end();
+            if (escape == Escape::end_here || escape == Escape::none) {
+                return escape == Escape::none ? conflict() : Finish{FinishReason::end_token, ""};
+            }
+        } else if (auto finish = append(token, sampler_state); !reject_last_token(finish)) {
+            settle();
+            return finish;
+        }
+        ++attempt_;
+    }
+    return ++setbacks_ > most_setbacks ? std::optional(conflict()) : std::nullopt;
+}
+
+Token Reply::choose(Sampler& sampler, const float* logits, const float* negative_logits, SamplerState& sampler_state) {
+    Position& here = positions_.back();
+    DrawInput input{logits, negative_logits, &tokens_, {&here.suspects, &here.forbidden}, nullptr, length(), attempt_};
+    if (rules_.bans) {
+        input.bans.push_back(&rules_.bans->banned_tokens());
+    }
+    const bool owes_an_answer = rules_.grammar && !rules_.grammar_is_lazy && !here.state.grammar_applies;
+    if (length() < rules_.min_tokens || owes_an_answer) {
+        input.bans.push_back(&rules_.vocabulary.special_tokens().ends);
+    }
+    if (here.state.grammar_applies) {
+        input.allowed = rules_.grammar->allowed(here.state.grammar);
+    }
+    here.had_free_choice = input.allowed == nullptr || 2 * input.allowed->size() > rules_.vocabulary.size();
+
+    Token token = rules_.thinking ? rules_.thinking->forced_token(here.state.thinking) : no_token;
+    here.was_forced = token != no_token && (input.allowed == nullptr || input.allowed->contains(token));
+    token = here.was_forced ? token : sampler.sample(rules_.sampling, input, sampler_state);
+    if (token == no_token || rules_.top_logprobs < 0) {
+        return token;
+    }
+    if (!rules_.post_sampling_probs) {
+        here.scores = raw_scores(logits, rules_.vocabulary.size(), token, rules_.top_logprobs);
+    } else if (here.was_forced) {
+        here.scores.assign(1 + std::min(rules_.top_logprobs, 1), {token, 0});
+    } else {
+        here.scores = sampler.last_scores(rules_.top_logprobs);
+    }
+    return token;
+}
+
+std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_state) {
+    Position next;
+    State& state = next.state = positions_.back().state;
+    state.sampler = sampler_state;
+    if (state.grammar_applies && !rules_.vocabulary.is_end(token)) {
+        state.grammar = rules_.grammar->advance(state.grammar, token);
+    }
+    if (rules_.thinking) {
+        rules_.thinking->advance(state.thinking, token, positions_.back().was_forced);
+        state.grammar_applies = state.grammar_applies || (rules_.grammar && !state.thinking.open);
+    }
+    matches_.clear();
+    if (rules_.bans) {
+        rules_.bans->advance(state.bans, rules_.text_of(token), matches_);
+    }
+    positions_.push_back(std::move(next));
+    tokens_.push_back(token);
+
+    if (auto stop = text_.append(rules_.text_of(token))) {
+        return Finish{FinishReason::stop_string, std::move(*stop)};
+    }
+    if (rules_.ends_reply(token)) {
+        return Finish{FinishReason::end_token, ""};
+    }
+    for (const auto& [stop_token, stop] : rules_.stop_tokens) {
+        if (token == stop_token) {
+            return Finish{FinishReason::stop_string, stop};
+        }
+    }
+    return tokens_left() > 0 ? std::nullopt : std::optional(Finish{FinishReason::length, ""});
+}
+
+void Reply::settle() {
+    if (length() > furthest_) {
+        furthest_ = length();
+        setbacks_ = 0;
+    }
+    int certain = length();
+    if (rules_.bans) {
+        while (certain > std::max(settled_, length() - most_tokens_held_for_grammar) &&
+               !positions_[certain - 1].had_free_choice) {
+            --certain;
+        }
+        certain = std::min(certain, text_.token_holding(rules_.bans->undecided_from(positions_.back().state.bans)));
+    }
+    settled_ = std::max(settled_, certain);
+    for (auto entry = explored_.begin(); entry != explored_.end();) {
+        entry = entry->second < settled_ ? explored_.erase(entry) : std::next(entry);
+    }
+}
+
+void Reply::rewind(int length) {
+    if (length < sent_) {
+        throw std::logic_error("a reply cannot be rewound past a token that was already sent");
+    }
+    text_.rewind(length);
+    positions_.resize(length + 1);
+    tokens_.resize(prompt_length_ + length);
+    settled_ = std::min(settled_, length);
+}
+
+Released Reply::release(bool ended) {
+    if (ended) {
+        drop_final_ban();
+    }
+    Released released{ended ? text_.release_rest() : text_.release(settled_, /*whole_tokens=*/rules_.top_logprobs >= 0),
+                      {}};
+    const int sent = ended ? text_.visible_tokens() : std::min(settled_, text_.released_tokens());
+    for (; sent_ < sent; ++sent_) {
+        if (!rules_.ends_reply(token_at(sent_))) {
+            append_scores(released.scores, positions_[sent_].scores);
+        }
+        // Nothing can come back here, and a long list of patterns or forbidden tokens is large.
+        positions_[sent_] = {};
+    }
+    return released;
+}
+
+} // namespace kcpp

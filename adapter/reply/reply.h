@@ -1,0 +1,106 @@
+// A reply as it is written. Everything that decides the next token is kept for each position, so going back to one
+// restores all of it; only the model's memory is left for the scheduler to cut.
+#pragma once
+
+#include "adapter/reply/reply_rules.h"
+#include "adapter/sampling/sampler.h"
+#include "adapter/scheduler/event.h"
+#include "adapter/text/reply_text.h"
+
+#include <map>
+
+namespace kcpp {
+
+struct Finish {
+    FinishReason reason;
+    std::string detail;
+};
+
+struct Released {
+    std::string text;
+    std::vector<ScoredToken> scores;
+};
+
+void append_scores(std::vector<ScoredToken>& records, const std::vector<TokenScore>& scores);
+
+class Reply {
+  public:
+    // Throws InvalidArgument.
+    Reply(const ReplyOptions& options, Toolkit& toolkit, Tokens prompt, int max_length);
+
+    // The prompt, then the reply so far.
+    const Tokens& tokens() const { return tokens_; }
+    int length() const { return count(positions_) - 1; }
+    int tokens_left() const { return max_length_ - length(); }
+    const ReplyRules& rules() const { return rules_; }
+    // How often each ban has sent the reply back.
+    const std::map<int, int>& rewinds() const { return rewinds_; }
+
+    // Given the logits that follow tokens(), either adds one token or goes back some. Says so if the reply has ended.
+    std::optional<Finish> write(Sampler& sampler, const float* logits, const float* negative_logits);
+    // Keeps the first tokens. Throws if text after them has been released.
+    void rewind(int length);
+
+    // What can no longer change. Once the reply has `ended`, that is all the rest.
+    Released release(bool ended);
+
+  private:
+    // What holds before a token is chosen.
+    struct State {
+        SamplerState sampler;
+        GrammarState grammar;
+        bool grammar_applies = false;
+        BanCursor bans;
+        ThinkingState thinking;
+    };
+    struct Position {
+        State state;
+        Tokens suspects;       // each began a banned phrase here, though it might have gone on otherwise
+        Tokens forbidden;      // none of these can be kept here, whatever follows
+        bool is_exact = false; // suspects have left no way out, so a phrase that begins here is stopped at its end
+        // Of the token that was chosen:
+        bool was_forced = false;
+        bool had_free_choice = true;
+        std::vector<TokenScore> scores;
+    };
+    // All that the future of a reply under a grammar and bans depends on.
+    using Outlook = std::pair<GrammarState, std::string>;
+    enum class Escape : uint8_t { try_again, went_back, end_here, none };
+
+    Token token_at(int position) const { return tokens_[prompt_length_ + position]; }
+    void read_grammar_prefix();
+    Token choose(Sampler& sampler, const float* logits, const float* negative_logits, SamplerState& sampler_state);
+    std::optional<Finish> append(Token token, const SamplerState& sampler_state);
+    void settle();
+
+    // In antislop.cpp.
+    bool reject_last_token(const std::optional<Finish>& finish);
+    bool reject_for_phrase(size_t visible_end);
+    void forbid_last_token();
+    void forbid_every_token_that_completes_a_ban();
+    void note_if_best_token_is_banned(const float* logits);
+    Escape escape_dead_end();
+    bool ends_in_hard_ban(const BanCursor& cursor) const;
+    Outlook outlook() const;
+    void drop_final_ban();
+
+    ReplyRules rules_;
+    Tokens tokens_;
+    int prompt_length_;
+    int max_length_;
+    std::string unread_grammar_prefix_;
+    ReplyText text_;
+    std::vector<Position> positions_; // one for each token, and one for the next
+    std::vector<BanMatch> matches_;   // that the last token completed
+    int settled_ = 0;                 // no ban goes back before this position
+    int sent_ = 0;                    // tokens that have been released
+
+    int attempt_ = 0;  // tokens rejected so far; gives each new try its own random numbers
+    int furthest_ = 0; // the most tokens that the reply has had
+    int setbacks_ = 0; // times that it has gone back since then
+    bool bans_stepped_in_ = false;
+    std::map<Outlook, int> explored_; // and where: a search for a way around a ban need not come here twice
+    std::map<int, int> rewinds_;
+};
+
+} // namespace kcpp

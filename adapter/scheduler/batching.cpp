@@ -1,0 +1,106 @@
+#include "adapter/scheduler/batching.h"
+
+#include <algorithm>
+#include <array>
+
+namespace kcpp {
+namespace {
+
+// The next turn of a chat tends to differ in the prompt's last few tokens, where the template opened the reply.
+constexpr int checkpoint_margin = 8;
+
+struct Room {
+    int entries;
+    int outputs;
+};
+
+bool wants_logits(const Request& request, int lane, int position) {
+    return position == count(request.tokens(lane)) - 1 || (lane == main_lane && request.scores_after(position));
+}
+
+// How far the lane can be read in the room that is left, which this takes from.
+int take_chunk(const Request& request, int lane, int begin, MemoryKind kind, Room& room) {
+    const int pause_at = checkpoint_position(request, lane, kind);
+    const int limit = begin < pause_at ? pause_at : count(request.tokens(lane));
+    int end = begin;
+    for (; end < limit && room.entries > 0; ++end, --room.entries) {
+        if (wants_logits(request, lane, end)) {
+            if (room.outputs == 0) {
+                break;
+            }
+            --room.outputs;
+        }
+    }
+    return end;
+}
+
+void add_to_batch(Running& running, const SequencePool& pool, MemoryKind kind, Room& room, Batch& batch) {
+    const Request& request = *running.request;
+    std::array<int, 2> ends{};
+    bool all_reach_their_end = true;
+    for (int lane = 0; lane < request.lanes(); ++lane) {
+        ends.at(lane) = take_chunk(request, lane, pool.length(running.lanes[lane].sequence), kind, room);
+        all_reach_their_end = all_reach_their_end && ends.at(lane) == count(request.tokens(lane));
+    }
+    for (int index = 0; index < request.lanes(); ++index) {
+        Lane& lane = running.lanes[index];
+        const Tokens& tokens = request.tokens(index);
+        const int begin = pool.length(lane.sequence);
+        // Guidance needs both lanes' logits from one step, so the first to arrive waits before its last token.
+        const int end = std::min(ends.at(index), count(tokens) - (all_reach_their_end ? 0 : 1));
+        lane.first_index = count(batch);
+        lane.chunk = end - begin;
+        for (int position = begin; position < end; ++position) {
+            batch.push_back({tokens[position], position, lane.sequence, wants_logits(request, index, position)});
+        }
+    }
+}
+
+} // namespace
+
+bool Running::is_in_batch() const {
+    return std::any_of(lanes.begin(), lanes.end(), [](const Lane& lane) { return lane.chunk > 0; });
+}
+
+int Running::unread(const SequencePool& pool) const {
+    int tokens = 0;
+    for (int lane = 0; lane < count(lanes); ++lane) {
+        tokens += count(request->tokens(lane)) - pool.length(lanes[lane].sequence);
+    }
+    return tokens;
+}
+
+int checkpoint_position(const Request& request, int lane, MemoryKind kind) {
+    return kind == MemoryKind::rewindable ? 0 : request.prompt_length(lane) - checkpoint_margin;
+}
+
+Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,
+                    ChunkLimits limits) {
+    // Replies come first, and then a short prompt does not wait behind a long one.
+    std::vector<std::pair<int, Running*>> order;
+    order.reserve(running.size());
+    int writing_lanes = 0;
+    for (Running& each : running) {
+        const int backlog = each.unread(pool) - count(each.lanes);
+        order.emplace_back(backlog, &each);
+        writing_lanes += backlog == 0 ? count(each.lanes) : 0;
+    }
+    std::sort(order.begin(), order.end());
+
+    // Rounding depends on the chunks, so a reply that is to be replayed must not have them set by the clock.
+    const bool is_replayable = running.size() == 1 && !running.front().request->uses_cache();
+    const int prompt_room = writing_lanes > 0 ? limits.beside_replies : limits.alone;
+    Room room{is_replayable ? shape.batch_size : std::min(shape.batch_size, writing_lanes + prompt_room),
+              shape.outputs};
+    Batch batch;
+    for (const auto& [backlog, each] : order) {
+        // A shorter prompt ends in this step, and its first token should not wait for much of a longer one.
+        if (!batch.empty() && backlog >= room.entries) {
+            room.entries = std::min(room.entries, limits.beside_replies);
+        }
+        add_to_batch(*each, pool, shape.kind, room, batch);
+    }
+    return batch;
+}
+
+} // namespace kcpp

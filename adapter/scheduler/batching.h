@@ -1,0 +1,33 @@
+// Decides which tokens of the running requests go into the next step.
+#pragma once
+
+#include "adapter/cache/sequence_pool.h"
+#include "adapter/scheduler/chunk_pacer.h"
+#include "adapter/scheduler/request.h"
+
+#include <memory>
+
+namespace kcpp {
+
+struct Lane {
+    SequenceId sequence = no_sequence;
+    int first_index = 0; // of its entries in this step's batch
+    int chunk = 0;       // how many there are
+};
+
+struct Running {
+    std::shared_ptr<Request> request;
+    std::vector<Lane> lanes; // none once it has finished
+
+    bool is_in_batch() const;
+    int unread(const SequencePool& pool) const;
+};
+
+// Where reading a lane's prompt pauses for a checkpoint; 0 or less for nowhere.
+int checkpoint_position(const Request& request, int lane, MemoryKind kind);
+
+// Also notes each lane's part.
+Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,
+                    ChunkLimits limits);
+
+} // namespace kcpp

@@ -1,0 +1,114 @@
+"""Turns a Request into the structs of expose.h."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from kcpp._errors import RequestError
+from kcpp.engine.bans import Ban, text_of
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.library import Library, utf8
+from kcpp.engine.values import Chat, Request
+
+_TEXTS = ("memory", "suffix", "negative_prompt", "reasoning_start", "reasoning_end", "reasoning_budget_message")
+
+
+class Marshaller:
+    """A struct does not own what it points to. This does, so it must outlive the call that reads the struct."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._kept: list[Any] = []
+
+    def tokens(self, tokens: Sequence[int], field: str) -> Any:
+        try:
+            return self._array("int32_t", list(tokens))
+        except OverflowError:
+            raise RequestError("a token id is far outside this model's vocabulary", field) from None
+
+    def chat(self, chat: Chat) -> Any:
+        messages = self._texts(messages=json.dumps(chat.messages, ensure_ascii=False))
+        return self._struct("kcpp_chat", continue_assistant_turn=chat.continue_assistant_turn, **messages)
+
+    def request(self, request_id: int, request: Request, bans: Sequence[str | Ban]) -> Any:
+        settings = request.settings
+        if isinstance(request.prompt, Chat):
+            prompt = {"chat": self.chat(request.prompt)}
+        elif isinstance(request.prompt, str):
+            prompt = self._texts(prompt=request.prompt)
+        else:
+            prompt = {"tokens": self.tokens(request.prompt, "prompt"), "token_count": len(request.prompt)}
+        return self._struct_from(
+            settings,
+            "kcpp_request",
+            id=request_id,
+            **prompt,
+            **self._texts(**{name: getattr(settings, name) for name in _TEXTS}),
+            stops=self._strings(settings.stop_sequence),
+            sampling=self._sampling(settings),
+            bans=self._bans(bans),
+            grammar=self._grammar(settings, request.grammar_prefix),
+            reasoning_budget=settings.thinking_tokens,
+            top_logprobs=settings.top_logprobs if settings.wants_scores else -1,
+            score_prompt=settings.echo and settings.wants_scores,
+            stream=request.stream,
+        )
+
+    def _sampling(self, settings: GenerationSettings) -> Any:
+        biases = settings.logit_bias | dict.fromkeys(settings.custom_token_bans, -math.inf)
+        return self._struct_from(
+            settings,
+            "kcpp_sampling",
+            seed=settings.sampler_seed,
+            bias_tokens=self._array("int32_t", list(biases)),
+            biases=self._array("float", list(biases.values())),
+            bias_count=len(biases),
+            sampler_order=self._array("int32_t", settings.sampler_order),
+            sampler_order_count=len(settings.sampler_order),
+            dry_sequence_breakers=self._strings(settings.dry_sequence_breakers),
+        )
+
+    def _bans(self, bans: Sequence[str | Ban]) -> Any:
+        c = self._library.c
+        flags, keep = self._array("uint8_t", len(bans)), self._array("float", len(bans))
+        for index, ban in enumerate(bans):
+            if not isinstance(ban, str):
+                flags[index] = ban.whole_word * c.KCPP_BAN_WHOLE_WORD | (ban.pattern is not None) * c.KCPP_BAN_PATTERN
+                keep[index] = ban.keep
+        return self._struct("kcpp_bans", texts=self._strings(list(map(text_of, bans))), flags=flags, keep=keep)
+
+    def _grammar(self, settings: GenerationSettings, prefix: str) -> Any:
+        text = settings.grammar_text
+        if not text.strip():
+            return self._library.ffi.NULL
+        return self._struct(
+            "kcpp_grammar",
+            **self._texts(text=text, root=settings.grammar_root, prefix=prefix),
+            triggers=self._strings(settings.grammar_triggers),
+            is_schema=text.lstrip().startswith("{"),  # no GBNF rule's name can start so
+        )
+
+    def _strings(self, texts: Sequence[str]) -> Any:
+        encoded = list(map(utf8, texts))
+        joined = self._keep(self._library.ffi.from_buffer(b"".join(encoded)))
+        lengths = self._array("size_t", list(map(len, encoded)))
+        return self._struct("kcpp_strings", bytes=joined, lengths=lengths, count=len(encoded))
+
+    def _struct_from(self, settings: GenerationSettings, name: str, /, **fields: Any) -> Any:
+        """A field that is not given comes from the setting of the same name."""
+        shared = GenerationSettings.model_fields.keys() & self._library.field_names(name)
+        return self._struct(name, **({field: getattr(settings, field) for field in shared} | fields))
+
+    def _struct(self, name: str, /, **fields: Any) -> Any:
+        return self._keep(self._library.struct(name, **fields))
+
+    def _array(self, element: str, content: list[Any] | int) -> Any:
+        return self._keep(self._library.ffi.new(f"{element}[]", content))
+
+    def _texts(self, **texts: str) -> dict[str, Any]:
+        return self._library.text_fields(self._kept, **{name: utf8(text) for name, text in texts.items()})
+
+    def _keep(self, pointer: Any) -> Any:
+        self._kept.append(pointer)
+        return pointer
