@@ -22,10 +22,8 @@ bool Reply::reject_last_token(const std::optional<Finish>& finish) {
     if (!rules_.bans) {
         return false;
     }
-    if (finish) {
-        rules_.bans->finish(positions_.back().state.bans, matches_);
-    }
-    if (reject_for_phrase(finish ? text_.visible_length() : std::string::npos)) {
+    limit_matches_to_visible_text(finish.has_value());
+    if (reject_for_phrase()) {
         return true;
     }
     // A grammar's optional whitespace would only put the same phrase off, again and again.
@@ -45,11 +43,32 @@ bool Reply::reject_last_token(const std::optional<Finish>& finish) {
     return false;
 }
 
-bool Reply::reject_for_phrase(size_t visible_end) {
+// Bans are about what the client sees. A name can be banned and still stand in the stop string that ends a turn.
+void Reply::limit_matches_to_visible_text(bool has_ended) {
+    State& state = positions_.back().state;
+    if (text_.has_stopped()) {
+        const size_t end = text_.visible_length();
+        const int cut_token = std::min(text_.token_holding(end), length() - 1);
+        matches_ = positions_[cut_token].state.deferred;
+        BanCursor cursor = positions_[cut_token].state.bans;
+        rules_.bans->advance(cursor, text_.visible_part_of(cut_token), matches_);
+        rules_.bans->finish(cursor, matches_);
+    } else if (has_ended) {
+        rules_.bans->finish(state.bans, matches_);
+    } else if (!matches_.empty()) {
+        const size_t trimmable = text_.trimmable_from();
+        const auto deferred = std::partition(matches_.begin(), matches_.end(),
+                                             [&](const BanMatch& match) { return match.begin < trimmable; });
+        state.deferred.assign(deferred, matches_.end());
+        matches_.erase(deferred, matches_.end());
+    }
+}
+
+bool Reply::reject_for_phrase() {
     std::sort(matches_.begin(), matches_.end(), [](const BanMatch& left, const BanMatch& right) {
         return std::pair(left.begin, left.ban) < std::pair(right.begin, right.ban);
     });
-    for (int index = 0; index < count(matches_) && matches_[index].begin < visible_end; ++index) {
+    for (int index = 0; index < count(matches_); ++index) {
         const int begin = text_.token_holding(matches_[index].begin);
         Position& origin = positions_[begin];
         // A phrase can begin in settled text only after a rewind, when the new token completes what the old one broke.
@@ -92,7 +111,7 @@ void Reply::forbid_every_token_that_completes_a_ban() {
         matches_.clear();
         rules_.bans->advance(cursor, rules_.text_of(token), matches_);
         if (std::any_of(matches_.begin(), matches_.end(), is_hard) ||
-            (tokens_left() == 1 && ends_in_hard_ban(cursor))) {
+            (tokens_left() == 1 && ends_in_hard_ban(cursor, {}))) {
             here.forbidden.push_back(token);
         }
     }
@@ -115,8 +134,7 @@ Reply::Escape Reply::escape_dead_end() {
         return Escape::try_again;
     }
     // A finished grammar allows only end tokens. If those are banned, the reply is complete all the same.
-    if (here.state.grammar_applies && rules_.grammar->can_end(here.state.grammar) &&
-        !ends_in_hard_ban(here.state.bans)) {
+    if (here.state.grammar_applies && rules_.grammar->can_end(here.state.grammar) && !cannot_end_here()) {
         return Escape::end_here;
     }
     if (length() == settled_ || positions_[length() - 1].was_forced) {
@@ -131,8 +149,7 @@ Reply::Escape Reply::escape_dead_end() {
     return Escape::went_back;
 }
 
-bool Reply::ends_in_hard_ban(const BanCursor& cursor) const {
-    std::vector<BanMatch> matches;
+bool Reply::ends_in_hard_ban(const BanCursor& cursor, std::vector<BanMatch> matches) const {
     if (rules_.bans) {
         rules_.bans->finish(cursor, matches);
     }
@@ -140,14 +157,26 @@ bool Reply::ends_in_hard_ban(const BanCursor& cursor) const {
                        [&](const BanMatch& match) { return rules_.bans->ban(match.ban).keep == 0; });
 }
 
-Reply::Outlook Reply::outlook() const {
+bool Reply::cannot_end_here() const {
+    return ends_in_hard_ban(positions_.back().state.bans, positions_.back().state.deferred);
+}
+
+size_t Reply::undecided_from() const {
     const State& state = positions_.back().state;
-    return {state.grammar, std::string(text_.bytes_from(rules_.bans->undecided_from(state.bans)))};
+    size_t from = rules_.bans->undecided_from(state.bans);
+    for (const BanMatch& match : state.deferred) {
+        from = std::min(from, match.begin);
+    }
+    return from;
+}
+
+Reply::Outlook Reply::outlook() const {
+    return {positions_.back().state.grammar, std::string(text_.bytes_from(undecided_from()))};
 }
 
 // A reply that is cut short can stop right after a banned word, which was waiting for the character that ends it.
 void Reply::drop_final_ban() {
-    while (length() > settled_ && !text_.has_stopped() && ends_in_hard_ban(positions_.back().state.bans)) {
+    while (length() > settled_ && !text_.has_stopped() && cannot_end_here()) {
         rewind(length() - 1);
     }
 }

@@ -3,9 +3,12 @@
 namespace kcpp {
 namespace {
 
-// A grammar can lead into a ban, so text that it dictates is held back, up to this many tokens.
+// A grammar can lead into a ban, so text for which it left few choices is held back, for a search to go over again.
+constexpr int few_choices = 128;
 constexpr int most_tokens_held_for_grammar = 64;
 constexpr int rejections_before_sweep = 8;
+// The rest of the batch waits while tokens are tried, so a position counts as a dead end after this many.
+constexpr int most_rejections = 2 * few_choices;
 constexpr int most_setbacks = 512;
 
 Finish conflict() {
@@ -40,13 +43,18 @@ Reply::Reply(const ReplyOptions& options, Toolkit& toolkit, Tokens prompt, int m
 // Not in the constructor, because a grammar advances only on the scheduler's thread.
 void Reply::read_grammar_prefix() {
     const std::string prefix = std::exchange(unread_grammar_prefix_, "");
-    if (!prefix.empty() && rules_.grammar) {
-        const auto state = rules_.grammar->advance(rules_.grammar_start, prefix);
-        if (!state) {
-            throw std::runtime_error("the text that the grammar is to continue does not fit that grammar");
-        }
-        positions_.front().state.grammar = *state;
+    State& state = positions_.front().state;
+    if (prefix.empty() || !state.grammar_applies) {
+        return;
     }
+    auto advanced = rules_.grammar->advance(rules_.grammar_start, prefix);
+    if (!advanced && rules_.grammar_awaits_thinking && rules_.thinking) {
+        advanced = rules_.grammar->advance(rules_.grammar_start, rules_.thinking->after_first_block(prefix));
+    }
+    if (!advanced) {
+        throw std::runtime_error("the text that the grammar is to continue does not fit that grammar");
+    }
+    state.grammar = *advanced;
 }
 
 std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const float* negative_logits) {
@@ -62,7 +70,8 @@ std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const 
             forbid_every_token_that_completes_a_ban();
         }
         SamplerState sampler_state = positions_.back().state.sampler;
-        const Token token = choose(sampler, logits, negative_logits, sampler_state);
+        const Token token =
+            rejections < most_rejections ? choose(sampler, logits, negative_logits, sampler_state) : no_token;
         if (token == no_token) {
             const Escape escape = escape_dead_end();
             if (escape == Escape::end_here || escape == Escape::none) {
@@ -90,7 +99,7 @@ Token Reply::choose(Sampler& sampler, const float* logits, const float* negative
     if (here.state.grammar_applies) {
         input.allowed = rules_.grammar->allowed(here.state.grammar);
     }
-    here.had_free_choice = input.allowed == nullptr || 2 * input.allowed->size() > rules_.vocabulary.size();
+    here.had_free_choice = input.allowed == nullptr || input.allowed->size() > few_choices;
 
     Token token = rules_.thinking ? rules_.thinking->forced_token(here.state.thinking) : no_token;
     here.was_forced = token != no_token && (input.allowed == nullptr || input.allowed->contains(token));
@@ -119,7 +128,7 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
         rules_.thinking->advance(state.thinking, token, positions_.back().was_forced);
         state.grammar_applies = state.grammar_applies || (rules_.grammar && !state.thinking.open);
     }
-    matches_.clear();
+    matches_ = std::exchange(state.deferred, {});
     if (rules_.bans) {
         rules_.bans->advance(state.bans, rules_.text_of(token), matches_);
     }
@@ -151,7 +160,7 @@ void Reply::settle() {
                !positions_[certain - 1].had_free_choice) {
             --certain;
         }
-        certain = std::min(certain, text_.token_holding(rules_.bans->undecided_from(positions_.back().state.bans)));
+        certain = std::min(certain, text_.token_holding(undecided_from()));
     }
     settled_ = std::max(settled_, certain);
     for (auto entry = explored_.begin(); entry != explored_.end();) {

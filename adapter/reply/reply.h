@@ -51,6 +51,7 @@ class Reply {
         GrammarState grammar;
         bool grammar_applies = false;
         BanCursor bans;
+        std::vector<BanMatch> deferred; // they lie in what may yet be trimmed away as a stop string
         ThinkingState thinking;
     };
     struct Position {
@@ -75,12 +76,15 @@ class Reply {
 
     // In antislop.cpp.
     bool reject_last_token(const std::optional<Finish>& finish);
-    bool reject_for_phrase(size_t visible_end);
+    void limit_matches_to_visible_text(bool has_ended);
+    bool reject_for_phrase();
     void forbid_last_token();
     void forbid_every_token_that_completes_a_ban();
     void note_if_best_token_is_banned(const float* logits);
     Escape escape_dead_end();
-    bool ends_in_hard_ban(const BanCursor& cursor) const;
+    bool ends_in_hard_ban(const BanCursor& cursor, std::vector<BanMatch> matches) const;
+    bool cannot_end_here() const;
+    size_t undecided_from() const;
     Outlook outlook() const;
     void drop_final_ban();
 

@@ -23,6 +23,15 @@ ThinkingState Thinking::after_prompt(const Tokens& prompt) const {
     return state;
 }
 
+std::string_view Thinking::after_first_block(std::string_view text) const {
+    for (const std::string& end : tags_.ends) {
+        if (const size_t found = text.find(end); found != std::string_view::npos) {
+            return text.substr(found + end.size());
+        }
+    }
+    return text;
+}
+
 Token Thinking::forced_token(const ThinkingState& state) const {
     const bool is_inside_character = whole_utf8_length(state.tail) != state.tail.size();
     const bool is_due =

@@ -19,6 +19,8 @@ class Thinking {
     Thinking(const Vocabulary& vocabulary, ThinkingTags tags, int budget, const std::string& message);
 
     ThinkingState after_prompt(const Tokens& prompt) const;
+    // What follows the first closing tag, or all of the text if it has none.
+    std::string_view after_first_block(std::string_view text) const;
     // The token that must come next, if the budget is used up.
     Token forced_token(const ThinkingState& state) const;
     void advance(ThinkingState& state, Token token, bool was_forced) const;

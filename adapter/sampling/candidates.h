@@ -39,7 +39,7 @@ class Candidates {
     double log_normaliser() const;
 
     // These leave out what was dropped. The first two are in id order.
-    CandidateList all() const { return from(dropped); }
+    CandidateList all() const { return from(std::numeric_limits<double>::lowest()); }
     CandidateList from(double bar) const;
     CandidateList best_unsorted(int k) const;
     CandidateList best(int k) const;

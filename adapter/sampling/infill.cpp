@@ -75,6 +75,8 @@ Token likeliest_end(const Candidates& candidates, const Vocabulary& vocabulary) 
 }
 
 void apply_infill(Candidates& candidates, const Vocabulary& vocabulary, Token end) {
+    // Counting a whole vocabulary as candidates would make the faintest end token win.
+    candidates.keep_best(statistics_size);
     const double normaliser = candidates.log_normaliser();
     std::vector<Choice> ends;
     std::vector<Choice> texts;

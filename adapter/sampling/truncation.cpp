@@ -36,11 +36,13 @@ Candidate end_of_head(std::vector<Ranked>& ranking, double wanted, int min_keep)
 // Keeps the shortest head, by falling `score` of the logit, whose weights reach `wanted`.
 template <typename Score>
 void keep_head(Candidates& candidates, CandidateList list, Score score, double wanted, int min_keep) {
-    const float max = candidates.max_logit();
-    std::vector<Ranked> ranking;
-    ranking.reserve(list.size());
-    for (const auto& [token, logit] : list) {
-        ranking.push_back({{token, score(logit)}, std::exp(logit - max)});
+    // Weighed as the total behind `wanted` was, so that the two round alike.
+    std::vector<float> weights;
+    candidates.reset(list);
+    fill_weights(candidates.logits(), candidates.max_logit(), weights);
+    std::vector<Ranked> ranking(list.size());
+    for (int index = 0; index < count(list); ++index) {
+        ranking[index] = {{list[index].token, score(list[index].logit)}, weights[index]};
     }
     const Candidate last = end_of_head(ranking, wanted, min_keep);
     const auto is_past_last = [&](Candidate next) { return likelier(last, {next.token, score(next.logit)}); };
@@ -83,12 +85,18 @@ void keep_tail_free(Candidates& candidates, float tfs, int min_keep) {
     if (tfs >= 1) {
         return;
     }
-    const CandidateList sorted = candidates.best(statistics_size);
-    const auto weight = [&](int rank) { return std::exp(double{sorted[rank].logit} - sorted[0].logit); };
+    // A tail's second differences add up to at most twice its first weight, so one this far down need not be sorted.
+    constexpr double negligible_gap = 16;
+    const CandidateList sorted = candidates.best(count(candidates.from(candidates.max_logit() - negligible_gap)) + 2);
+    std::vector<double> weights;
+    weights.reserve(sorted.size());
+    for (const Candidate& candidate : sorted) {
+        weights.push_back(std::exp(double{candidate.logit} - sorted.front().logit));
+    }
     std::vector<double> running_sums;
     double total = 0;
     for (int rank = 0; rank + 2 < count(sorted); ++rank) {
-        total += std::abs(weight(rank) - (2 * weight(rank + 1)) + weight(rank + 2));
+        total += std::abs(weights[rank] - (2 * weights[rank + 1]) + weights[rank + 2]);
         running_sums.push_back(total);
     }
     for (int kept = 1; kept < count(running_sums); ++kept) {

@@ -51,10 +51,7 @@ std::optional<std::string> ReplyText::append(std::string_view piece) {
 
 std::string ReplyText::release(int settled_tokens, bool whole_tokens) {
     const std::string_view settled = std::string_view(bytes_).substr(0, std::max(start_of(settled_tokens), released_));
-    size_t end = settled.size();
-    for (const std::string& stop : stops_) {
-        end = std::min(end, released_ + start_of_partial(settled.substr(released_), stop));
-    }
+    size_t end = start_of_partial_stop(settled);
     for (int token = token_holding(end); whole_tokens && end > released_; --token) {
         end = std::max(start_of(token), released_);
         whole_tokens = whole_utf8_length(settled.substr(0, end)) != end;
@@ -64,6 +61,23 @@ std::string ReplyText::release(int settled_tokens, bool whole_tokens) {
 
 std::string ReplyText::release_rest() {
     return release_up_to(visible_length());
+}
+
+size_t ReplyText::start_of_partial_stop(std::string_view text) const {
+    size_t start = text.size();
+    for (const std::string& stop : stops_) {
+        start = std::min(start, released_ + start_of_partial(text.substr(released_), stop));
+    }
+    return start;
+}
+
+std::string_view ReplyText::visible_part_of(int token) const {
+    return std::string_view(bytes_).substr(0, std::min(start_of(token + 1), visible_length())).substr(start_of(token));
+}
+
+bool ReplyText::is_blank() const {
+    const std::string_view visible = std::string_view(bytes_).substr(0, visible_length());
+    return visible.find_first_not_of(" \t\r\n") >= whole_utf8_length(visible);
 }
 
 size_t ReplyText::start_of(int token) const {

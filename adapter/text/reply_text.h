@@ -31,10 +31,14 @@ class ReplyText {
     bool has_stopped() const { return cut_ != std::string::npos; }
     size_t visible_length() const { return has_stopped() ? cut_ : bytes_.size(); }
     int visible_tokens() const;
-    bool is_blank() const { return bytes_.find_first_not_of(" \t\r\n") >= visible_length(); }
+    std::string_view visible_part_of(int token) const;
+    bool is_blank() const;
+    // Where a stop string that would be trimmed may have begun; the length if none has.
+    size_t trimmable_from() const { return trim_stop_ ? start_of_partial_stop(bytes_) : bytes_.size(); }
 
   private:
     size_t start_of(int token) const;
+    size_t start_of_partial_stop(std::string_view text) const;
     std::string release_up_to(size_t end);
 
     std::vector<std::string> stops_;

@@ -103,7 +103,7 @@ double median_milliseconds(Sampler& sampler, const SamplingSettings& settings, c
 } // namespace
 
 int main() try {
-    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): every run measures the same rows
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): the same rows in every run
     const scripted::ScriptedVocabulary vocabulary(true, made_up_words());
     const Tokens history = made_up_history(random);
     const std::pair<const char*, std::vector<LogitRow>> shapes[] = {{"peaked", made_up_rows(2, random)},

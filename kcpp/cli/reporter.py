@@ -51,7 +51,7 @@ def _candidates(score: TokenScore) -> str:
     def shown(each: TokenScore) -> str:
         return f"{each.spelling.decode(errors='backslashreplace')!r} {math.exp(each.logprob or 0):.1%}"
 
-    return f"{shown(score)} from {', '.join(map(shown, score.alternatives))}"
+    return " from ".join(filter(None, [shown(score), ", ".join(map(shown, score.alternatives))]))
 
 
 class Reporter:

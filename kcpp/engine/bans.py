@@ -60,7 +60,8 @@ def read_ban_file(path: Path) -> list[str | Ban]:
         raise RequestError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise RequestError(f"{path}: {error}") from None
-    lines = (line.strip() for line in text.splitlines())
+    # Text pasted from a web page has no-break spaces, which a model does not write.
+    lines = (" ".join(line.split()) for line in text.splitlines())
     return [line for line in lines if line and not f"{line} ".startswith("# ")]
 
 

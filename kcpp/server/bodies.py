@@ -50,7 +50,7 @@ def prompt_in(body: Body) -> str | list[int]:
 
 def settings_in(body: Body, defaults: GenerationSettings | None = None) -> GenerationSettings:
     refuse_unsupported(body)
-    fields = dict(body)
+    fields = {name: value for name, value in body.items() if value is not None}
     if (schema := _schema_in(body.get("response_format"))) is not None:
         fields["json_schema"] = schema
     # OpenAI's completions give the number of alternatives here.

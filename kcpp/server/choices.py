@@ -88,6 +88,7 @@ class Choices:
     has_scores: bool
     echo: str | None
     texts: dict[int, str] = field(default_factory=dict)  # what the model has written so far
+    has_failed: bool = False
 
     async def pieces(self) -> AsyncIterator[Piece]:
         """Each reply's last piece has no text, and says how it ended."""
@@ -103,6 +104,7 @@ class Choices:
                 self.texts[index] += event.text
                 yield Piece(index, offset, event.text, list(event.scores) if self.has_scores else None)
             elif isinstance(event, Finished):
+                self.has_failed |= event.reason is FinishReason.ERROR
                 yield Piece(index, offset, finished=event)
 
     async def wholes(self) -> list[Piece]:

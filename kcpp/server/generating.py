@@ -33,7 +33,8 @@ async def generating(request: web.Request, body: Body, prompt: Prompt) -> AsyncI
             try:
                 yield choices
             finally:
-                state.grammars.note(request.remote, settings, grammar_prefix + choices.texts.get(0, ""))
+                produced = "" if choices.has_failed else grammar_prefix + choices.texts.get(0, "")
+                state.grammars.note(request.remote, settings, produced)
 
 
 class EventStream(web.StreamResponse):

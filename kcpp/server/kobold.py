@@ -19,7 +19,7 @@ routes = web.RouteTableDef()
 KOBOLDCPP_LEVEL = "1.115"
 _FEATURES_OFF = (
     *("protected", "txt2img", "vision", "audio", "transcribe", "multiplayer", "websearch", "tts", "embeddings"),
-    *("music", "savedata", "router", "guidance", "mcp"),
+    *("music", "savedata", "router", "mcp"),
 )
 
 
@@ -37,7 +37,7 @@ async def model(request: web.Request) -> web.Response:
 async def version(_request: web.Request) -> web.Response:
     return web.json_response(
         {"result": "KoboldCpp", "version": KOBOLDCPP_LEVEL, "software": {"name": "kcpp", "version": kcpp.__version__}}
-        | {"llm": True, "jinja": True, "admin": 0}
+        | {"llm": True, "jinja": True, "guidance": True, "admin": 0}
         | dict.fromkeys(_FEATURES_OFF, False)
     )
 
@@ -45,7 +45,8 @@ async def version(_request: web.Request) -> web.Response:
 def _fields_in(body: Body) -> Body:
     """Here `logprobs` is only a switch, and brings ten alternatives."""
     if isinstance(switch := body.get("logprobs"), int):
-        return {**({"top_logprobs": 10} if switch else {}), **body, "logprobs": bool(switch)}
+        brings_ten = switch and body.get("top_logprobs") is None
+        return {**body, "logprobs": bool(switch), **({"top_logprobs": 10} if brings_ten else {})}
     return body
 
 

@@ -3,7 +3,7 @@ import pytest
 from kcpp._errors import RequestError
 from kcpp.engine.bans import Ban, cliches, read_ban_file
 
-LINES = "# A comment\n[OOC]\n\n  déjà vu  \n#hashtag\n"
+LINES = "# A comment\n[OOC]\n\n  déjà\xa0vu  \n#hashtag\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -43,7 +43,7 @@ STAGES = {
     "frequency": {"frequency_penalty": 0.4, "rep_pen_range": 1000},
     "xtc": XTC,
     "adaptive-p": {"adaptive_target": 0.2, "adaptive_decay": 0.6},
-    "adaptive-p with a cut": {"adaptive_target": 0.7, "adaptive_decay": 0, "top_p": 0.995, "temperature": 0.8},
+    "adaptive-p with a cut": {"adaptive_target": 0.7, "adaptive_decay": 0, "top_p": 0.9999, "temperature": 0.8},
     "mirostat 1": {"mirostat": 1, "mirostat_tau": 2.5, "mirostat_eta": 0.3},
     "mirostat 2": {"mirostat": 2, "mirostat_tau": 3, "mirostat_eta": 0.3},
     "mirostat among others": CUTS | PENALTIES | XTC | {"mirostat": 2, "temperature": 1.3, "smoothing_factor": 0.2},

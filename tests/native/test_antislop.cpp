@@ -74,6 +74,32 @@ TEST_CASE("a whole word is banned at the end of the reply too, however that come
     CHECK(cancelled.text == "cats ca");
 }
 
+TEST_CASE("bans judge the text that a stop string leaves") {
+    Rig rig(MemoryKind::rewindable);
+    const auto reply = [&](const std::string& script, const Ban& ban, const std::string& stop) {
+        RequestOptions options = asking("[[" + script + "]]", 40);
+        options.reply.bans = {ban};
+        options.reply.stops = {stop};
+        return rig.complete(options).text;
+    };
+    CHECK(reply("Yes.\nMara: Hi", {"mara"}, "\nMara:") == "Yes.");
+    CHECK(std::regex_match(reply("Yes.\nMara left", {"mara"}, "\nMara:"), std::regex("Yes.\n[^m]ara left")));
+    CHECK(reply("Yes.\nNo", {".\n"}, "\n") == "Yes.");
+    CHECK(std::regex_match(reply("the harbour", {"harb", true}, "our"), std::regex("the harbou[^r]")));
+}
+
+TEST_CASE("a conflict after a bounded field with thousands of choices does not try them all") {
+    std::vector<std::string> words;
+    words.reserve(3000);
+    for (int number = 0; number < 3000; ++number) {
+        words.push_back(std::to_string(1000 + number));
+    }
+    Rig rig(scripted_model_of(MemoryKind::rewindable, {}, words));
+    const Job& job = rig.complete(under_grammar(banning("Once", {"mood"}), R"(root ::= [0-9]{8} "," "mood")"));
+    CHECK(std::pair(job.reason(), job.text.size()) == std::pair(FinishReason::conflict, size_t{8}));
+    CHECK(rig.runner().batch_sizes.size() < 30);
+}
+
 TEST_CASE("a soft ban lets a phrase stand with the given chance") {
     Rig rig(MemoryKind::rewindable);
     RequestOptions options = asking("[[Hello]]", 9);
@@ -213,14 +239,12 @@ TEST_CASE("for any tokens, bans and stops: no ban appears, the stream is the who
         REQUIRE(streamed.reason() != FinishReason::error);
         rewinds += rewinds_of(streamed);
 
-        // A word that only the cut of a stop string completes was no whole word as written.
-        const std::string written = folded(streamed.text + streamed.events.back().text);
         for (const Ban& ban : options.reply.bans) {
             const std::string phrase = folded(ban.text);
             const bool is_word = ban.whole_word && phrase.front() != ' ' && phrase.back() != ' ';
-            const std::string found_in = ban.whole_word ? " " + written + " " : folded(streamed.text);
+            const std::string found_in = ban.whole_word ? " " + folded(streamed.text) + " " : folded(streamed.text);
             const size_t found = found_in.find(is_word ? " " + phrase + " " : phrase);
-            REQUIRE((found >= folded(streamed.text).size() || (ban.whole_word && !is_word)));
+            REQUIRE((found == std::string::npos || (ban.whole_word && !is_word)));
         }
         for (const std::string& stop : options.reply.stops) {
             REQUIRE_FALSE(holds(streamed.text, stop));

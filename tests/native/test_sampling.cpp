@@ -1,4 +1,5 @@
 // The draw and the edges. tests/engine/test_sampler_stages.py holds each stage to its formula.
+#include "adapter/sampling/infill.h"
 #include "adapter/sampling/sampler.h"
 #include "tests/native/scripted/scripted_vocabulary.h"
 
@@ -233,6 +234,19 @@ TEST_CASE_FIXTURE(Drawing, "the infill sampler") {
         bans = {scripted::eos, scripted::turn_end};
         check_left({{1, 1}});
     }
+}
+
+TEST_CASE("the infill sampler counts at most 3,000 candidates in favour of ending") {
+    std::vector<std::string> words(20000);
+    std::generate(words.begin(), words.end(), [number = 100000]() mutable { return std::to_string(number++); });
+    const scripted::ScriptedVocabulary vocabulary(true, words);
+    LogitRow logits(vocabulary.size(), -20);
+    logits['a'] = 0;
+    logits[scripted::eos] = std::log(1e-4F);
+    Candidates candidates;
+    candidates.reset(logits.data(), vocabulary.size());
+    apply_infill(candidates, vocabulary, scripted::eos);
+    CHECK(candidates.best(1).front().token == 'a');
 }
 
 TEST_CASE_FIXTURE(Drawing, "no valid settings give a NaN, an empty draw or a banned token") {

@@ -13,7 +13,7 @@ def test_it_introduces_itself_as_clients_expect(scripted_server):
     version = scripted_server.get("/api/extra/version").json()
     assert (version["result"], version["version"], version["admin"]) == ("KoboldCpp", "1.115", 0)
     assert version["software"] == {"name": "kcpp", "version": kcpp.__version__}
-    assert {name for name, value in version.items() if value is True} == {"llm", "jinja"}
+    assert {name for name, value in version.items() if value is True} == {"llm", "jinja", "guidance"}
 
 
 def test_generate(scripted_server):

@@ -164,6 +164,19 @@ def test_what_does_not_compile_is_refused_with_the_place(scripted_server, fields
     assert words in response.json()["error"]["message"]
 
 
+def test_grammar_retain_state_passes_over_a_thinking_block(scripted_server):
+    fields = {"json_schema": {"const": "abcdef"}, "reasoning_budget": 2, "grammar_retain_state": True}
+    begun = text_of(scripted_server, "<think>", max_length=13, **fields)
+    assert begun.endswith('</think>"ab')
+    assert text_of(scripted_server, f"<think>{begun}", max_length=5, **fields) == 'cdef"'
+
+
+def test_a_name_left_at_off_yields_to_another(scripted_server):
+    assert scripted_server.generate("Once", max_length=1, sampler_seed=-1, seed=5)["seed"] == 5
+    body = {"prompt": "Once", "max_tokens": 1, "logprobs": 3, "top_logprobs": None}
+    assert len(scripted_server.post("/v1/completions", body).json()["choices"][0]["logprobs"]["top_logprobs"][0]) == 3
+
+
 def test_the_reasoning_budget_in_tokens_or_as_an_effort(scripted_server):
     prompt = f"[[<think>{'x' * 50}]]<|im_end|><|im_start|>assistant\n"
     assert "<think>xxx!</think>" in text_of(scripted_server, prompt, reasoning_budget=3, reasoning_budget_message="!")

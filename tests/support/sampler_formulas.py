@@ -92,7 +92,7 @@ def top_p_then_min_p(logits, s):
 
 
 def tail_free(logits, s):
-    bends = np.abs(np.diff(softmax(logits)[ranking(logits)[:3000]], 2))
+    bends = np.abs(np.diff(softmax(logits)[ranking(logits)], 2))
     if s.tfs >= 1 or len(bends) == 0:
         return logits
     cuts = [i for i, total in enumerate((bends / bends.sum()).cumsum()) if i >= 1 and total > s.tfs]
