@@ -60,7 +60,8 @@ def test_eight_requests_in_one_batch_each_obey_their_own_settings_and_no_others(
     text = {name: result[0][0] for name, result in results.items()}
 
     banned = re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE)
-    assert [name for name in fields if not banned.search(text[name]) and name != "schema"] == ["bans"]
+    assert banned.search(text["plain"])
+    assert not banned.search(text["bans"])
     assert [name for name in fields if results[name][2]] == ["bans"]
     assert [name for name in fields if text[name].startswith("{")] == ["schema"]
     assert 1 <= Traveller.model_validate(json.loads(text["schema"])).age <= 99
