@@ -260,5 +260,5 @@ class GenerationSettings(
         # Clients that serve many backends send every name, and leave some at a value that means "off".
         if name == "rep_pen" and all(isinstance(given[spelling], int | float) for spelling in present):
             return max(present, key=given.__getitem__)
-        off = {"sampler_seed": (-1,), "mirostat": (0,)}.get(name, ([], ""))
+        off: tuple[object, ...] = {"sampler_seed": (-1,), "mirostat": (0,)}.get(name, ([], ""))
         return next((spelling for spelling in present if given[spelling] not in off), present[0])
