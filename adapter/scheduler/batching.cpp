@@ -75,7 +75,7 @@ int checkpoint_position(const Request& request, int lane, MemoryKind kind) {
 }
 
 Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,
-                    ChunkLimits limits) {
+                    int chunk_beside_replies) {
     // Replies come first, and then a short prompt does not wait behind a long one.
     std::vector<std::pair<int, Running*>> order;
     order.reserve(running.size());
@@ -87,16 +87,15 @@ Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, con
     }
     std::sort(order.begin(), order.end());
 
-    // Rounding depends on the chunks, so a reply that is to be replayed must not have them set by the clock.
-    const bool is_replayable = running.size() == 1 && !running.front().request->uses_cache();
-    const int prompt_room = writing_lanes > 0 ? limits.beside_replies : limits.alone;
-    Room room{is_replayable ? shape.batch_size : std::min(shape.batch_size, writing_lanes + prompt_room),
-              shape.outputs};
+    Room room{shape.batch_size, shape.outputs};
+    if (writing_lanes > 0) {
+        room.entries = std::min(room.entries, writing_lanes + chunk_beside_replies);
+    }
     Batch batch;
     for (const auto& [backlog, each] : order) {
         // A shorter prompt ends in this step, and its first token should not wait for much of a longer one.
         if (!batch.empty() && backlog >= room.entries) {
-            room.entries = std::min(room.entries, limits.beside_replies);
+            room.entries = std::min(room.entries, chunk_beside_replies);
         }
         add_to_batch(*each, pool, shape.kind, room, batch);
     }

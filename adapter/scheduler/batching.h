@@ -2,7 +2,6 @@
 #pragma once
 
 #include "adapter/cache/sequence_pool.h"
-#include "adapter/scheduler/chunk_pacer.h"
 #include "adapter/scheduler/request.h"
 
 #include <memory>
@@ -26,8 +25,8 @@ struct Running {
 // Where reading a lane's prompt pauses for a checkpoint; 0 or less for nowhere.
 int checkpoint_position(const Request& request, int lane, MemoryKind kind);
 
-// Also notes each lane's part.
+// Also notes each lane's part. `chunk_beside_replies` bounds the prompt tokens in a step that writes too.
 Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,
-                    ChunkLimits limits);
+                    int chunk_beside_replies);
 
 } // namespace kcpp

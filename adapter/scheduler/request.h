@@ -42,7 +42,6 @@ class Request {
 
     // How many of the lane's tokens may come from the cache. Never the last: reading it is what gives the logits.
     int reusable_length(int lane) const;
-    bool uses_cache() const { return cache_prompt_; }
     bool wants_cold_start() const { return !cache_prompt_ && !admitted_; }
 
     void cancel() { cancelled_ = true; }

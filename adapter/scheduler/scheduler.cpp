@@ -155,7 +155,7 @@ bool Scheduler::compute() {
     try {
         while (true) {
             const MemoryShape& shape = runner_.shape();
-            const Batch batch = compose_batch(running_, pool_, shape, pacer_.limits(shape.batch_size));
+            const Batch batch = compose_batch(running_, pool_, shape, pacer_.chunk(shape.batch_size));
             if (!pool_.make_room(count(batch))) {
                 pause_youngest();
                 continue;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "adapter/scheduler/batching.h"
+#include "adapter/scheduler/chunk_pacer.h"
 
 #include <deque>
 #include <functional>

@@ -60,16 +60,16 @@ TEST_CASE("a short prompt shares its step with only a little of a long one") {
     CHECK(rig.runner().batch_sizes.back() == 6 + 16);
 }
 
-TEST_CASE("a prompt's chunk follows the measured speed") {
+TEST_CASE("the chunk beside running replies follows the measured speed") {
     const auto chunk_at = [](double tokens_per_second) {
         ChunkPacer pacer;
         pacer.record(100, 100 / tokens_per_second);
         pacer.record(1, 5);
-        return std::pair(pacer.limits(512).beside_replies, pacer.limits(512).alone);
+        return pacer.chunk(512);
     };
-    CHECK(chunk_at(10) == std::pair(16, 128));
-    CHECK(chunk_at(350) == std::pair(64, 256));
-    CHECK(chunk_at(1e12) == std::pair(512, 512));
+    CHECK(chunk_at(10) == 16);
+    CHECK(chunk_at(350) == 64);
+    CHECK(chunk_at(1e12) == 512);
 }
 
 TEST_CASE("requests beyond the limit wait their turn") {
