@@ -21,5 +21,9 @@ class RequestError(KcppError):
         return f"{self.field}: {self.problem}" if self.field else self.problem
 
 
+class ContextLengthError(RequestError):
+    """The prompt does not fit the context, and may not be trimmed."""
+
+
 class EngineError(KcppError):
     """The engine failed, or its process ended, through no fault of the request."""

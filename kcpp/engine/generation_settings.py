@@ -62,6 +62,8 @@ class PromptSettings(Settings):
     """Text that goes before the prompt, and stays when the prompt is trimmed."""
     max_context_length: int = Field(0, ge=0, le=INT32_MAX)
     """A smaller context for this request, of at least 16 tokens. 0 is the server's."""
+    context_overflow: Literal["auto", "trim", "error"] = "auto"
+    """What a prompt that is too long gets. `auto` is an error for a chat with tools, and trims any other."""
     cache_prompt: bool = True
     """If false, nothing is reused, and the cache is emptied first unless another request is running."""
     suffix: str = ""

@@ -123,7 +123,7 @@ class NativeModel:
             return Text(text, self._scores(records) if records else ())
         if event.kind == self._c.KCPP_EVENT_PROMPT_SCORES:
             return PromptScores(self._scores(records))
-        usage = Usage(*(getattr(event, field.name) for field in dataclasses.fields(Usage)))
+        usage = Usage(*(getattr(event, field.name, 0) for field in dataclasses.fields(Usage)))
         if event.kind == self._c.KCPP_EVENT_PROGRESS:
             return Reading(usage)
         request = self._unfinished.pop(event.request_id)

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from kcpp.engine.bans import Ban, cliches
 from kcpp.engine.generation_settings import GenerationSettings
@@ -33,12 +33,24 @@ class ModelInfo:
     threads: int
     layers: int
     gpu_layers: int
+    template_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Chat:
+    """Messages and tools are in the form of OpenAI's chat completions."""
+
     messages: Sequence[Mapping[str, Any]]
     continue_assistant_turn: bool = True
+    add_generation_prompt: bool = True
+    tools: Sequence[Mapping[str, Any]] = ()
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    required_tool: str = ""  # the one tool that must be called
+    parallel_tool_calls: bool = True
+    separate_reasoning: bool = True  # thinking comes as `Text.reasoning`, without its tags
+    template_name: str = ""  # one of `ModelInfo.template_names`
+    template_source: str = ""  # Jinja, in place of the model's own
+    template_variables: Mapping[str, Any] = field(default_factory=dict)
 
 
 Prompt = str | Sequence[int] | Chat
@@ -83,6 +95,8 @@ class Usage:
     queue_seconds: float = 0
     prompt_seconds: float = 0
     generation_seconds: float = 0
+    trimmed_messages: int = 0
+    reasoning_tokens: int = 0
 
     @property
     def reading_speed(self) -> float:
@@ -117,9 +131,23 @@ class PromptScores:
 
 
 @dataclass(frozen=True)
+class ToolCallDelta:
+    """A call's first delta has its `id` and whole `name`. The `arguments` of all its deltas join into JSON."""
+
+    index: int
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+
+
+@dataclass(frozen=True)
 class Text:
+    """Only a chat's reply has `reasoning` and `tool_calls`. They come before and after the `text`."""
+
     text: str
     scores: Sequence[TokenScore] = ()
+    reasoning: str = ""
+    tool_calls: Sequence[ToolCallDelta] = ()
 
 
 @dataclass(frozen=True)
