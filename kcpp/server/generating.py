@@ -29,7 +29,8 @@ async def generating(request: web.Request, body: Body, prompt: Prompt) -> AsyncI
 
     async with state.model.generate(state.defaults.request(prompt, settings, grammar_prefix)) as generation:
         choices = Choices(generation, settings.wants_scores, echo)
-        with state.jobs.track(generation, genkey, request.remote):
+        with state.jobs.track(genkey, request.remote) as job:
+            job.on_abort(generation.cancel)
             try:
                 yield choices
             finally:
