@@ -1,8 +1,8 @@
 """How a setting is declared: once, as a pydantic field with its type, range, help and other spellings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
@@ -23,7 +23,10 @@ class Aliases:
 
 @dataclass(frozen=True)
 class Flag:
-    """How the field is set on the command line. With `bare`, the flag's value may be left out and is then that."""
+    """How the field is set on the command line. Its first name, without the dashes, is its key in a config file.
+
+    With `bare`, the flag's value may be left out and is then that. A `list` field takes one or more values.
+    """
 
     spellings: str
     group: str
@@ -33,6 +36,14 @@ class Flag:
     @property
     def names(self) -> list[str]:
         return self.spellings.split()
+
+    @property
+    def key(self) -> str:
+        return self.names[0].removeprefix("--")
+
+
+class InputFile:
+    """The flag may name a file: a URL is downloaded first, and --ignoremissing drops a path that does not exist."""
 
 
 def marker_of(field: FieldInfo, kind: type[Marker]) -> Marker | None:
@@ -76,3 +87,16 @@ class Settings(BaseModel):
         if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation in (int, float):
             raise ValueError("should be a number")
         return value
+
+
+Group = TypeVar("Group", bound=Settings)
+
+
+class Flags:
+    """The value of every flag, by the class that declares it: `flags[LoadSettings].threads`."""
+
+    def __init__(self, groups: Iterable[Settings]) -> None:
+        self._groups = {type(group): group for group in groups}
+
+    def __getitem__(self, kind: type[Group]) -> Group:
+        return cast(Group, self._groups[kind])

@@ -20,7 +20,7 @@ from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.remote import RemoteModel
 from kcpp.models import resolve
 from kcpp.server.listener import Listener
-from kcpp.server.state import ServerState
+from kcpp.server.state import Served, ServerState
 
 FAILED = 1
 BAD_USAGE = 2
@@ -70,7 +70,8 @@ def _run_with(options: Options) -> None:
         console.drain()
 
         if listener:
-            runner.run(serve(ServerState(model, resolved.name, options.defaults), listener, program.launch, console))
+            state = ServerState(Served(model, resolved.name, options.defaults, options.flags), options.flags)
+            runner.run(serve(state, listener, program.launch, console))
         elif program.benchmark is not None:
             runner.run(run_benchmark(model, resolved.name, program.benchmark))
         elif program.cli:

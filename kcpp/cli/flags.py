@@ -11,13 +11,14 @@ from pydantic import Field
 
 import kcpp
 from kcpp._errors import KcppError, RequestError
-from kcpp._settings import Flag, Settings, marker_of
+from kcpp._settings import Flag, Flags, Settings, marker_of
 from kcpp.engine.bans import Ban, cliches, read_ban_file
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import STARTER_MODEL
 from kcpp.server.bodies import parse_object, settings_in
+from kcpp.server.modules import FLAG_GROUPS
 from kcpp.server.unsupported import OFF_VALUES
 
 GROUPS = ("model", "hardware", "server", "generation", "instead of serving", "output")
@@ -50,16 +51,20 @@ class ProgramSettings(Settings):
     """1, or no value: also print llama.cpp's log, prompts, replies and top candidates. -1: no request lines."""
 
 
+DECLARED = (ProgramSettings, LoadSettings, *FLAG_GROUPS)
+
+
 @dataclass(frozen=True)
 class Options:
     program: ProgramSettings
     load: LoadSettings
     defaults: RequestDefaults
+    flags: Flags
 
 
 def declared_flags() -> dict[str, tuple[Flag, Any]]:
     """Each field that has a flag, by its name, with its pydantic description."""
-    fields = ProgramSettings.model_fields | LoadSettings.model_fields
+    fields = {name: field for group in DECLARED for name, field in group.model_fields.items()}
     return {name: (flag, field) for name, field in fields.items() if (flag := marker_of(field, Flag))}
 
 
@@ -137,9 +142,10 @@ def parse_options(arguments: Sequence[str] | None) -> Options:
     if unknown:
         _refuse_unknown(unknown[0])
     try:
-        program, load = ProgramSettings.parse(vars(given)), LoadSettings.parse(vars(given))
+        flags = Flags(group.parse(vars(given)) for group in DECLARED)
     except RequestError as error:
         raise as_usage_error(error) from None
+    program, load = flags[ProgramSettings], flags[LoadSettings]
     if not program.model:
         raise UsageError(f"No model given. To try a small one: kcpp --model {STARTER_MODEL} --launch")
     if program.benchmark is not None and (program.cli or program.prompt is not None):
@@ -149,4 +155,4 @@ def parse_options(arguments: Sequence[str] | None) -> Options:
     defaults = RequestDefaults(
         _parse_defaults(program.gendefaults), _read_bans(program.banlist), program.debugmode == 1
     )
-    return Options(program, load, defaults)
+    return Options(program, load, defaults, flags)

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from kcpp.server import kobold, openai, pages
 from kcpp.server.errors import explain_errors
 from kcpp.server.listener import Listener
+from kcpp.server.modules import MODULES
 from kcpp.server.state import STATE, ServerState
 
 MOST_BODY_BYTES = 32 << 20
@@ -22,8 +22,10 @@ def create_app(state: ServerState) -> web.Application:
     app = web.Application(client_max_size=MOST_BODY_BYTES, middlewares=[explain_errors])
     app[STATE] = state
     app.on_response_prepare.append(_add_common_headers)
-    for module in (kobold, openai, pages):
+    for module in MODULES:
         app.add_routes(module.routes)
+        if hasattr(module, "setup"):
+            module.setup(app)
     return app
 
 

@@ -1,0 +1,14 @@
+"""What the server is made of."""
+
+from kcpp._settings import Settings
+from kcpp.server import kobold, openai, pages
+
+# Each has `routes`, and may have `setup(app)` to put state of its own on the application.
+MODULES = (
+    kobold,
+    openai,
+    pages,
+)
+
+# Each field that has a `Flag` is a flag and a key of config files.
+FLAG_GROUPS: tuple[type[Settings], ...] = ()
