@@ -1,6 +1,6 @@
 """How a setting is declared: once, as a pydantic field with its type, range, help and other spellings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, cast
 
@@ -42,8 +42,11 @@ class Flag:
         return self.names[0].removeprefix("--")
 
 
+@dataclass(frozen=True)
 class InputFile:
     """The flag may name a file: a URL is downloaded first, and --ignoremissing drops a path that does not exist."""
+
+    unless: Callable[[str], bool] = lambda _value: False
 
 
 def marker_of(field: FieldInfo, kind: type[Marker]) -> Marker | None:
@@ -76,6 +79,9 @@ class Settings(BaseModel):
             if first["type"] == "model_type":
                 message = "should be an object"
             raise RequestError(message, ".".join([spelled.get(name, name), *inner])) from None
+
+    def check(self) -> None:
+        """Called on a group of flags before a model loads. Raises RequestError for a file that is of no use."""
 
     @classmethod
     def _choose_spelling(cls, name: str, present: list[str], given: Mapping[str, Any]) -> str:  # noqa: ARG003

@@ -21,7 +21,7 @@ from kcpp.server.bodies import parse_object, settings_in
 from kcpp.server.modules import FLAG_GROUPS
 from kcpp.server.unsupported import OFF_VALUES
 
-GROUPS = ("model", "hardware", "server", "generation", "instead of serving", "output")
+GROUPS = ("model", "hardware", "server", "generation", "chat format", "stories", "instead of serving", "output")
 
 
 class UsageError(KcppError):
@@ -51,7 +51,7 @@ class ProgramSettings(Settings):
     """1, or no value: also print llama.cpp's log, prompts, replies and top candidates. -1: no request lines."""
 
 
-DECLARED = (ProgramSettings, LoadSettings, *FLAG_GROUPS)
+DECLARED: tuple[type[Settings], ...] = (ProgramSettings, LoadSettings, *FLAG_GROUPS)
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,8 @@ def parse_options(arguments: Sequence[str] | None) -> Options:
         _refuse_unknown(unknown[0])
     try:
         flags = Flags(group.parse(vars(given)) for group in DECLARED)
+        for group in DECLARED:
+            flags[group].check()
     except RequestError as error:
         raise as_usage_error(error) from None
     program, load = flags[ProgramSettings], flags[LoadSettings]

@@ -1,14 +1,16 @@
 """What the server is made of."""
 
 from kcpp._settings import Settings
-from kcpp.server import kobold, openai, pages
+from kcpp.server import kobold, openai, pages, routing
+from kcpp.server.instruct import InstructFlags
 
 # Each has `routes`, and may have `setup(app)` to put state of its own on the application.
 MODULES = (
     kobold,
     openai,
     pages,
+    routing,
 )
 
 # Each field that has a `Flag` is a flag and a key of config files.
-FLAG_GROUPS: tuple[type[Settings], ...] = ()
+FLAG_GROUPS: tuple[type[Settings], ...] = (InstructFlags,)

@@ -1,0 +1,6 @@
+"""Which instruct format a request gets: the model's template, another template or a chat adapter."""
+
+from kcpp.server.instruct._flags import InstructFlags
+from kcpp.server.instruct._formatting import AdapterField, PlaceholderField, formatted, formatted_chat, template_of
+
+__all__ = ["AdapterField", "InstructFlags", "PlaceholderField", "formatted", "formatted_chat", "template_of"]
