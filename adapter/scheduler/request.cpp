@@ -75,7 +75,8 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit)
     : Request(options, toolkit, prepare_prompts(options, toolkit)) {}
 
 Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts)
-    : id_(options.id), usage_(usage_before_reading(prompts.main)),
+    : id_(options.id), usage_(usage_before_reading(prompts.main)), pinned_(prompts.main.pinned),
+      message_starts_(std::move(prompts.main.message_starts)),
       reply_(options.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
       negative_tokens_(std::move(prompts.negative)), negative_prompt_length_(count(negative_tokens_)),
       cache_prompt_(options.cache_prompt), stream_(options.stream) {

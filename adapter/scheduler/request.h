@@ -39,6 +39,9 @@ class Request {
     int lanes() const { return negative_tokens_.empty() ? 1 : 2; }
     const Tokens& tokens(int lane) const { return lane == main_lane ? reply_.tokens() : negative_tokens_; }
     int prompt_length(int lane) const { return count(tokens(lane)) - reply_.length(); }
+    // Of the main lane; see Prompt.
+    int pinned() const { return pinned_; }
+    const std::vector<int>& message_starts() const { return message_starts_; }
 
     // How many of the lane's tokens may come from the cache. Never the last: reading it is what gives the logits.
     int reusable_length(int lane) const;
@@ -75,6 +78,8 @@ class Request {
 
     RequestId id_;
     Usage usage_;
+    int pinned_;
+    std::vector<int> message_starts_;
     Reply reply_;
     Tokens negative_tokens_;
     int negative_prompt_length_;

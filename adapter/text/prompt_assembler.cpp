@@ -1,6 +1,9 @@
 #include "adapter/text/prompt_assembler.h"
 
+#include "adapter/text/overflow.h"
+
 #include <algorithm>
+#include <numeric>
 
 namespace kcpp {
 namespace {
@@ -131,16 +134,20 @@ Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length)
     Prompt prompt;
     const int pinned = count(parts.opening) + count(parts.memory) + count(parts.closing);
     const int length = pinned + count(parts.body);
-    // However large max_length is, the prompt keeps three quarters of the context.
-    const int room = context_size - std::min(max_length, context_size / 4);
+    const int room = prompt_room(context_size, max_length);
     if (length > room) {
         const int excess = length - room;
         // Where the memory leaves no room, the reply must still follow on from the prompt's last words.
-        const int least_body = pinned < room ? 0 : room / 8;
-        prompt.trimmed_tokens = drop_front(parts.body, std::min(excess, count(parts.body) - least_body));
+        const int least_body = std::min(count(parts.body), pinned < room ? 1 : room / 8);
+        const int body_start = count(parts.opening) + count(parts.memory);
+        const Tokens whole = parts.joined();
+        Overflow overflow{whole, body_start, room, std::vector<int>(count(parts.body) - least_body + 1)};
+        std::iota(overflow.cuts.begin(), overflow.cuts.end(), body_start);
+        prompt.trimmed_tokens = drop_front(parts.body, choose_cut(overflow) - body_start);
         prompt.trimmed_tokens += drop_front(parts.memory, excess - prompt.trimmed_tokens);
     }
     prompt.tokens = parts.joined();
+    prompt.pinned = count(parts.opening) + count(parts.memory);
     if (prompt.tokens.empty()) {
         // The model needs one token to go on from; these are what stood between its training texts.
         const SpecialTokens& special = vocabulary_.special_tokens();

@@ -23,6 +23,9 @@ struct PromptParts {
 struct Prompt {
     Tokens tokens;
     int trimmed_tokens = 0;
+    int trimmed_messages = 0;
+    int pinned = 0;                  // leading tokens that must stay: the opening, memory, system message and tools
+    std::vector<int> message_starts; // of a chat, ascending; a message that its template rewrites may be missing
 };
 
 class PromptAssembler {

@@ -76,18 +76,18 @@ TEST_CASE_FIXTURE(Fixture, "Gemma 4 gets an empty thought channel before a raw p
 }
 
 TEST_CASE_FIXTURE(Fixture, "on overflow the oldest prompt tokens go, and BOS and memory stay") {
-    CHECK(read("abcdefghijklmnopqrstuvwxyz", "MEM", 20, 4) == "<s>MEMopqrstuvwxyz");
-    CHECK(trimmed == 14);
+    CHECK(read("abcdefghijklmnopqrstuvwxyz", "MEM", 20, 4) == "<s>MEMlmnopqrstuvwxyz");
+    CHECK(trimmed == 11);
 }
 
 TEST_CASE_FIXTURE(Fixture, "memory that alone is too long loses its front, and the prompt keeps its end") {
-    CHECK(read("abcdef", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", 20, 4) == "<s>NOPQRSTUVWXYZef");
-    CHECK(trimmed == 17);
+    CHECK(read("abcdef", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", 20, 4) == "<s>KLMNOPQRSTUVWXYZef");
+    CHECK(trimmed == 14);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a large max_length takes at most a quarter of the context from the prompt") {
-    CHECK(read(prose(767, 1), "", 1024, 100000) == "<s>" + prose(767, 1));
-    CHECK(read(prose(2000, 1), "", 1024, 100000) == "<s>" + prose(2000, 1).substr(2000 - 767));
+TEST_CASE_FIXTURE(Fixture, "a large max_length takes at most a sixteenth of the context from the prompt") {
+    CHECK(read(prose(959, 1), "", 1024, 100000) == "<s>" + prose(959, 1));
+    CHECK(read(prose(2000, 1), "", 1024, 100000) == "<s>" + prose(2000, 1).substr(2000 - 959));
 }
 
 TEST_CASE_FIXTURE(Fixture, "a chat is rendered up to where the assistant goes on") {
@@ -118,5 +118,5 @@ TEST_CASE_FIXTURE(Fixture, "a suffix makes a fill-in-the-middle prompt, in eithe
     };
     CHECK(filling(false, 100) == "<s><|prefix|>abcdefghijklmnop<|suffix|>UVWXYZ<|middle|>");
     CHECK(filling(true, 100) == "<s><|suffix|>UVWXYZ<|prefix|>abcdefghijklmnop<|middle|>");
-    CHECK(filling(false, 20) == "<s><|prefix|>jklmnop<|suffix|>UVWXY<|middle|>");
+    CHECK(filling(false, 20) == "<s><|prefix|>ghijklmnop<|suffix|>UVWXY<|middle|>");
 }
