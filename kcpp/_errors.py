@@ -22,7 +22,12 @@ class RequestError(KcppError):
 
 
 class ContextLengthError(RequestError):
-    """The prompt does not fit the context, and may not be trimmed."""
+    """The prompt does not fit the context, and may not be trimmed. It has `tokens`, and `limit` would fit."""
+
+    def __init__(self, problem: str, field: str | None = None, tokens: int = 0, limit: int = 0) -> None:
+        super().__init__(problem, field)
+        self.tokens = tokens
+        self.limit = limit
 
 
 class EngineError(KcppError):

@@ -1,12 +1,18 @@
 """A generation as the dialects send it: pieces of each reply, with their log-probabilities and how the reply ended."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kcpp._errors import EngineError
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.library import utf8
 from kcpp.engine.remote import Generation
-from kcpp.engine.values import Finished, FinishReason, PromptScores, Text, TokenScore
+from kcpp.engine.values import Event, Finished, FinishReason, PromptScores, Text, TokenScore, ToolCallDelta, Usage
+from kcpp.server.counts import total
+from kcpp.server.jobs import Job
+from kcpp.server.state import Served
 
 Json = dict[str, Any]
 
@@ -27,37 +33,67 @@ class Piece:
     offset: int = 0  # of the text within its reply, in characters
     text: str = ""
     scores: list[TokenScore] | None = None
+    reasoning: str = ""
+    tool_calls: list[ToolCallDelta] = field(default_factory=list)
     finished: Finished | None = None
+    has_called: bool = False  # in a reply's last piece: whether the reply holds a tool call
 
     @property
     def failure(self) -> str | None:
         return self.finished.detail if self.finished and self.finished.reason is FinishReason.ERROR else None
 
-    def report(self) -> Json:
-        """The fields that every dialect puts beside the text."""
-        fields: Json = {"finish_reason": None, "logprobs": self._logprobs()}
-        if finished := self.finished:
-            fields["finish_reason"] = _FINISH_REASONS[finished.reason]
-            fields["seed"] = finished.seed
-            fields["antislop"] = {"rewinds": sum(finished.rewinds.values()), "phrases": finished.rewinds}
-        return fields
+    @property
+    def finish_reason(self) -> str | None:
+        reason = _FINISH_REASONS[self.finished.reason] if self.finished else None
+        return "tool_calls" if reason == "stop" and self.has_called else reason
 
-    def _logprobs(self) -> Json | None:
-        """Both of OpenAI's forms in one object, as KoboldCpp sends them."""
-        if self.scores is None:
-            return None
-        content = [_entry(score) | {"top_logprobs": list(map(_entry, score.alternatives))} for score in self.scores]
+    def report(self) -> Json:
+        """The fields that Kobold's results and OpenAI's choices have beside the text."""
+        logprobs = None if self.scores is None else logprobs_object(self.text, self.scores, self.offset)
+        return {"finish_reason": self.finish_reason, "logprobs": logprobs} | self.extras()
+
+    def extras(self) -> Json:
+        """What kcpp adds to the end of a reply, under the same names in every dialect."""
+        if not (finished := self.finished):
+            return {}
         return {
-            "content": content,
-            "tokens": [entry["token"] for entry in content],
-            "token_ids": [entry["token_id"] for entry in content],
-            "token_logprobs": [entry["logprob"] for entry in content],
-            "top_logprobs": [
-                None if entry["logprob"] is None else {top["token"]: top["logprob"] for top in entry["top_logprobs"]}
-                for entry in content
-            ],
-            "text_offset": _offsets(self.text, self.scores, self.offset),
+            "seed": finished.seed,
+            "antislop": {"rewinds": sum(finished.rewinds.values()), "phrases": finished.rewinds},
         }
+
+    def extend(self, piece: "Piece") -> None:
+        self.text += piece.text
+        self.reasoning += piece.reasoning
+        self.finished, self.has_called = piece.finished, piece.has_called
+        if piece.scores is not None:
+            self.scores = self.scores or []
+            self.scores += piece.scores
+        for delta in piece.tool_calls:
+            if delta.index < len(self.tool_calls):
+                call = self.tool_calls[delta.index]
+                self.tool_calls[delta.index] = replace(call, arguments=call.arguments + delta.arguments)
+            else:
+                self.tool_calls.append(delta)
+
+
+def logprobs_object(text: str, scores: Sequence[TokenScore], offset: int = 0) -> Json:
+    """Both of OpenAI's forms in one object, as KoboldCpp sends them."""
+    content = score_entries(scores)
+    return {
+        "content": content,
+        "tokens": [entry["token"] for entry in content],
+        "token_ids": [entry["token_id"] for entry in content],
+        "token_logprobs": [entry["logprob"] for entry in content],
+        "top_logprobs": [
+            None if entry["logprob"] is None else {top["token"]: top["logprob"] for top in entry["top_logprobs"]}
+            for entry in content
+        ],
+        "text_offset": _offsets(text, scores, offset),
+    }
+
+
+def score_entries(scores: Sequence[TokenScore]) -> list[Json]:
+    return [_entry(score) | {"top_logprobs": list(map(_entry, score.alternatives))} for score in scores]
 
 
 def _entry(score: TokenScore) -> Json:
@@ -82,37 +118,75 @@ def _offsets(text: str, scores: Sequence[TokenScore], offset: int) -> list[int]:
     return offsets
 
 
-@dataclass
 class Choices:
-    generation: Generation
-    has_scores: bool
-    echo: str | None
-    texts: dict[int, str] = field(default_factory=dict)  # what the model has written so far
-    has_failed: bool = False
+    """The replies to one request. Each prompt's `n` replies are numbered in a row."""
 
-    async def pieces(self) -> AsyncIterator[Piece]:
-        """Each reply's last piece has no text, and says how it ended."""
-        if self.echo and not self.has_scores:
-            for index in range(self.generation.replies):
-                yield Piece(index, text=self.echo)
-        async for index, event in self.generation:
-            written = self.texts.setdefault(index, "")
-            offset = len(self.echo or "") + len(written)
+    def __init__(
+        self,
+        served: Served,
+        settings: GenerationSettings,
+        generations: Sequence[Generation],
+        echoes: Sequence[str],
+        job: Job,
+    ) -> None:
+        self.served = served
+        self.settings = settings
+        self.count = len(generations) * settings.n
+        self._echoes = [echo for echo in echoes for _ in range(settings.n)]
+        self._job = job
+        self._endings: dict[int, Finished] = {}
+        self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
+        self._collectors = [
+            asyncio.create_task(self._collect(number * settings.n, each)) for number, each in enumerate(generations)
+        ]
+
+    def close(self) -> None:
+        for collector in self._collectors:
+            collector.cancel()
+
+    @property
+    def has_ended(self) -> bool:
+        return len(self._endings) == self.count
+
+    @property
+    def has_failed(self) -> bool:
+        return any(ending.reason is FinishReason.ERROR for ending in self._endings.values())
+
+    @property
+    def usage(self) -> Usage:
+        """Of the whole response, once it has ended."""
+        return total([self._endings[index].usage for index in range(self.count)], self.settings.n)
+
+    async def pieces(self, raising: bool = False) -> AsyncIterator[Piece]:
+        """Each reply's last piece has no text, and says how it ended. With `raising`, a failure raises instead."""
+        has_scores = self.settings.wants_scores
+        offsets, callers = list(map(len, self._echoes)), set()
+        for index, echo in enumerate(self._echoes):
+            if echo and not has_scores:
+                yield Piece(index, text=echo)
+        while not self.has_ended:
+            index, event = await self._events.get()
             if isinstance(event, PromptScores):
-                yield Piece(index, 0, self.echo or "", list(event.scores))
-            elif isinstance(event, Text) and (event.text or self.has_scores):
-                self.texts[index] += event.text
-                yield Piece(index, offset, event.text, list(event.scores) if self.has_scores else None)
+                yield Piece(index, 0, self._echoes[index], list(event.scores))
+            elif isinstance(event, Text) and (event.text or event.reasoning or event.tool_calls or has_scores):
+                scores = list(event.scores) if has_scores else None
+                yield Piece(index, offsets[index], event.text, scores, event.reasoning, list(event.tool_calls))
+                offsets[index] += len(event.text)
+                if event.tool_calls:
+                    callers.add(index)
             elif isinstance(event, Finished):
-                self.has_failed |= event.reason is FinishReason.ERROR
-                yield Piece(index, offset, finished=event)
+                self._endings[index] = event
+                if raising and event.reason is FinishReason.ERROR:
+                    raise EngineError(event.detail)
+                yield Piece(index, offsets[index], finished=event, has_called=index in callers)
 
-    async def wholes(self) -> list[Piece]:
-        wholes = [Piece(index, scores=[] if self.has_scores else None) for index in range(self.generation.replies)]
-        async for piece in self.pieces():
-            whole = wholes[piece.index]
-            whole.text += piece.text
-            whole.finished = piece.finished
-            if whole.scores is not None:
-                whole.scores += piece.scores or []
+    async def wholes(self, raising: bool = False) -> list[Piece]:
+        wholes = [Piece(index, scores=[] if self.settings.wants_scores else None) for index in range(self.count)]
+        async for piece in self.pieces(raising):
+            wholes[piece.index].extend(piece)
         return wholes
+
+    async def _collect(self, first_index: int, generation: Generation) -> None:
+        async for index, event in generation:
+            self._job.note(first_index + index, event)
+            self._events.put_nowait((first_index + index, event))

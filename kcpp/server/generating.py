@@ -1,50 +1,70 @@
-"""What every dialect does around a generation: start it, and send it as server-sent events."""
+"""What every dialect does around a generation: start it, track it, and cancel it when the client leaves."""
 
 import contextlib
-import json
 from collections.abc import AsyncIterator
-from typing import Any, Self
+from typing import Annotated, Literal
 
 from aiohttp import web
 
 from kcpp._errors import RequestError
+from kcpp._settings import Flag, Settings
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat, Prompt
 from kcpp.server.bodies import Body, Keyed, settings_in
 from kcpp.server.choices import Choices
-from kcpp.server.state import STATE
+from kcpp.server.instruct import formatted
+from kcpp.server.state import STATE, Served, use_model
+
+_MOST_REPLIES = 256
+
+
+class OverflowFlags(Settings):
+    contextoverflow: Annotated[Literal["auto", "trim", "error"], Flag("--contextoverflow", "generation", "MODE")] = (
+        "auto"
+    )
+    """What a prompt that is too long gets: trim, error, or auto (the default), an error only for chats with tools."""
 
 
 @contextlib.asynccontextmanager
-async def generating(request: web.Request, body: Body, prompt: Prompt) -> AsyncIterator[Choices]:
-    """Any refusal comes on entry, while a status can still be sent. A closed connection cancels the generation."""
-    state = request.app[STATE]
-    genkey = Keyed.parse(body).genkey
-    settings = settings_in(body, state.defaults.settings)
-    echo = None
-    if settings.echo:
-        if isinstance(prompt, Chat):
-            raise RequestError("is for plain prompts, not for chats", "echo")
-        echo = prompt if isinstance(prompt, str) else await state.model.detokenize(prompt, render_special=True)
-    grammar_prefix = state.grammars.prefix_for(request.remote, settings)
+async def generating(
+    request: web.Request, body: Body, *prompts: Prompt, open_ended: bool = False
+) -> AsyncIterator[Choices]:
+    """Any refusal comes on entry. A closed connection cancels the generation.
 
-    async with state.model.generate(state.defaults.request(prompt, settings, grammar_prefix)) as generation:
-        choices = Choices(generation, settings.wants_scores, echo)
-        with state.jobs.track(genkey, request.remote) as job:
-            job.on_abort(generation.cancel)
+    An `open_ended` reply may fill the context, if neither the request nor a flag gives it a length.
+    """
+    state = request.app[STATE]
+    with state.jobs.track(Keyed.parse(body).genkey, request.remote) as job:
+        served = await use_model(request, body, queued=True)
+        settings = _settings(served, body, open_ended)
+        if len(prompts) * settings.n > _MOST_REPLIES:
+            raise RequestError(f"asks for more than {_MOST_REPLIES} replies in all; send fewer at a time", "prompt")
+        echoes = [await _echo(served, prompt) if settings.echo else "" for prompt in prompts]
+        grammar_prefix = state.grammars.prefix_for(request.remote, settings)
+        async with contextlib.AsyncExitStack() as stack:
+            generations = []
+            for prompt in prompts:
+                wanted = served.defaults.request(*await formatted(served, body, prompt, settings), grammar_prefix)
+                generations.append(await stack.enter_async_context(served.model.generate(wanted)))
+                job.on_abort(generations[-1].cancel)
+            choices = Choices(served, settings, generations, echoes, job)
+            stack.callback(choices.close)
             try:
                 yield choices
             finally:
-                produced = "" if choices.has_failed else grammar_prefix + choices.texts.get(0, "")
+                produced = "" if choices.has_failed else grammar_prefix + job.text
                 state.grammars.note(request.remote, settings, produced)
 
 
-class EventStream(web.StreamResponse):
-    @classmethod
-    async def start(cls, request: web.Request) -> Self:
-        stream = cls(headers={"Content-Type": "text/event-stream; charset=utf-8", "X-Accel-Buffering": "no"})
-        await stream.prepare(request)
-        return stream
+def _settings(served: Served, body: Body, open_ended: bool) -> GenerationSettings:
+    settings = settings_in(body, served.defaults.settings)
+    fallbacks: dict[str, object] = {"context_overflow": served.flags[OverflowFlags].contextoverflow}
+    if open_ended:
+        fallbacks["max_length"] = served.info.context_size
+    return settings.model_copy(update={name: fallbacks[name] for name in fallbacks.keys() - settings.model_fields_set})
 
-    async def send(self, data: dict[str, Any] | str, event: str | None = None) -> None:
-        name = f"event: {event}\n" if event else ""
-        await self.write(f"{name}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode())
+
+async def _echo(served: Served, prompt: Prompt) -> str:
+    if isinstance(prompt, Chat):
+        raise RequestError("is for plain prompts, not for chats", "echo")
+    return prompt if isinstance(prompt, str) else await served.model.detokenize(prompt, render_special=True)

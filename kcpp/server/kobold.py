@@ -9,9 +9,11 @@ from kcpp._errors import RequestError
 from kcpp._settings import Settings
 from kcpp.server.bodies import Body, Keyed, chat_in, prompt_in, read_body
 from kcpp.server.choices import Piece
+from kcpp.server.counts import counts
 from kcpp.server.errors import error_response
-from kcpp.server.generating import EventStream, generating
+from kcpp.server.generating import generating
 from kcpp.server.state import STATE
+from kcpp.server.streams import EventStream, WholeJson
 
 routes = web.RouteTableDef()
 
@@ -51,32 +53,33 @@ def _fields_in(body: Body) -> Body:
 
 
 def _report(piece: Piece) -> dict[str, Any]:
-    return piece.report() | ({"error": piece.failure} if piece.failure else {})
+    ending = counts(piece.finished.usage) if piece.finished else {}
+    return piece.report() | ending | ({"error": piece.failure} if piece.failure else {})
 
 
 @routes.post("/api/v1/generate")
-async def generate(request: web.Request) -> web.Response:
+async def generate(request: web.Request) -> web.StreamResponse:
     body = _fields_in(await read_body(request))
-    async with generating(request, body, prompt_in(body)) as choices:
-        wholes = await choices.wholes()
-    results = [
-        {"text": whole.text, "tool_calls": []}
-        | {"prompt_tokens": finished.usage.prompt_tokens, "completion_tokens": finished.usage.generated_tokens}
-        | _report(whole)
-        for whole in wholes
-        if (finished := whole.finished)
-    ]
-    return web.json_response({"results": results})
+    async with WholeJson(request) as answer, generating(request, body, prompt_in(body)) as choices:
+        results = [
+            {"text": whole.text, "tool_calls": []}
+            | {"prompt_tokens": finished.usage.prompt_tokens, "completion_tokens": finished.usage.generated_tokens}
+            | _report(whole)
+            for whole in await choices.wholes()
+            if (finished := whole.finished)
+        ]
+        await answer.send({"results": results})
+    return answer.response
 
 
 @routes.post("/api/extra/generate/stream")
 async def generate_stream(request: web.Request) -> web.StreamResponse:
     body = _fields_in(await read_body(request))
-    async with generating(request, body, prompt_in(body)) as choices:
-        stream = await EventStream.start(request)
+    async with EventStream(request) as stream, generating(request, body, prompt_in(body)) as choices:
+        await stream.begin()
         async for piece in choices.pieces():
             await stream.send({"token": piece.text, "index": piece.index} | _report(piece), "message")
-    return stream
+    return stream.response
 
 
 @routes.post("/api/extra/abort")

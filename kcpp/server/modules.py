@@ -2,7 +2,9 @@
 
 from kcpp._settings import Settings
 from kcpp.server import kobold, openai, pages, routing
+from kcpp.server.generating import OverflowFlags
 from kcpp.server.instruct import InstructFlags
+from kcpp.server.streams import StreamFlags
 
 # Each has `routes`, and may have `setup(app)` to put state of its own on the application.
 MODULES = (
@@ -13,4 +15,8 @@ MODULES = (
 )
 
 # Each field that has a `Flag` is a flag and a key of config files.
-FLAG_GROUPS: tuple[type[Settings], ...] = (InstructFlags,)
+FLAG_GROUPS: tuple[type[Settings], ...] = (
+    InstructFlags,
+    OverflowFlags,
+    StreamFlags,
+)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from aiohttp import web
 from pydantic import BaseModel
 
-from kcpp._errors import EngineError
 from kcpp._settings import Settings
 from kcpp.engine.generation_settings import GenerationSettings
-from kcpp.engine.values import Finished, Prompt
+from kcpp.engine.values import Prompt, Usage
 from kcpp.server.bodies import Body, chat_in, prompt_in, read_body
 from kcpp.server.choices import Choices, Json, Piece
-from kcpp.server.errors import error_body
-from kcpp.server.generating import EventStream, generating
+from kcpp.server.counts import counts
+from kcpp.server.generating import generating
 from kcpp.server.state import STATE
+from kcpp.server.streams import EventStream, WholeJson
 
 routes = web.RouteTableDef()
 
@@ -80,43 +80,35 @@ async def chat_completions(request: web.Request) -> web.StreamResponse:
 async def _respond(request: web.Request, shape: _Shape) -> web.StreamResponse:
     body = _without_unlimited_length(await read_body(request))
     delivery = _Delivery.parse(body)
+    prompt = shape.prompt_in(body)
     envelope = {
         "id": f"{shape.id_prefix}-{secrets.token_hex(12)}",
         "object": shape.chunk_object if delivery.stream else shape.whole_object,
         "created": int(time.time()),
-        "model": request.app[STATE].model_id,
     }
-    async with generating(request, body, shape.prompt_in(body)) as choices:
-        if delivery.stream:
-            stream = await EventStream.start(request)
+    stream = EventStream(request) if delivery.stream else WholeJson(request)
+    async with stream, generating(request, body, prompt) as choices:
+        envelope["model"] = choices.served.model_id
+        if isinstance(stream, EventStream):
             await _send_chunks(stream, choices, shape, envelope, bool(delivery.stream_options.include_usage))
-            return stream
-        wholes = await choices.wholes()
-    if failure := next(filter(None, (whole.failure for whole in wholes)), None):
-        raise EngineError(failure)
-    counts = _counts([whole.finished for whole in wholes if whole.finished])
-    return web.json_response(
-        envelope | {"choices": [_choice(each, shape.whole_text(each.text)) for each in wholes]} | counts
-    )
+        else:
+            wholes = [_choice(each, shape.whole_text(each.text)) for each in await choices.wholes(raising=True)]
+            await stream.send(envelope | {"choices": wholes} | _counts(choices.usage))
+    return stream.response
 
 
 async def _send_chunks(
     stream: EventStream, choices: Choices, shape: _Shape, envelope: Json, include_usage: bool
 ) -> None:
+    await stream.begin()
     begun: set[int] = set()
-    endings: dict[int, Finished] = {}
-    async for piece in choices.pieces():
-        if piece.failure:
-            await stream.send(error_body(500, piece.failure))
-            return
+    async for piece in choices.pieces(raising=True):
         await stream.send(
             envelope | {"choices": [_choice(piece, shape.chunk_text(piece.text, piece.index not in begun))]}
         )
         begun.add(piece.index)
-        if piece.finished:
-            endings[piece.index] = piece.finished
     if include_usage:
-        await stream.send(envelope | {"choices": []} | _counts([endings[index] for index in sorted(endings)]))
+        await stream.send(envelope | {"choices": []} | _counts(choices.usage))
     await stream.send("[DONE]")
 
 
@@ -131,26 +123,13 @@ def _choice(piece: Piece, content: Json) -> Json:
     return {"index": piece.index} | content | piece.report()
 
 
-def _counts(endings: list[Finished]) -> Json:
-    """The prompt counts once, however many replies share it. The timings are the first reply's."""
-    usage = endings[0].usage
-    written = sum(ending.usage.generated_tokens for ending in endings)
+def _counts(usage: Usage) -> Json:
     return {
         "usage": {
             "prompt_tokens": usage.prompt_tokens,
-            "completion_tokens": written,
-            "total_tokens": usage.prompt_tokens + written,
+            "completion_tokens": usage.generated_tokens,
+            "total_tokens": usage.prompt_tokens + usage.generated_tokens,
             "prompt_tokens_details": {"cached_tokens": usage.reused_tokens},
             "trimmed_tokens": usage.trimmed_tokens,
-        },
-        # Under llama-server's names, which several clients already display.
-        "timings": {
-            "cache_n": usage.reused_tokens,
-            "prompt_n": usage.read_tokens,
-            "prompt_ms": 1000 * usage.prompt_seconds,
-            "prompt_per_second": usage.reading_speed,
-            "predicted_n": usage.generated_tokens,
-            "predicted_ms": 1000 * usage.generation_seconds,
-            "predicted_per_second": usage.writing_speed,
-        },
-    }
+        }
+    } | counts(usage)

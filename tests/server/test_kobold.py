@@ -17,7 +17,10 @@ def test_it_introduces_itself_as_clients_expect(scripted_server):
 
 
 def test_generate(scripted_server):
-    assert scripted_server.generate("[[Grüße 😀]]", sampler_seed=5) == {
+    result = scripted_server.generate("[[Grüße 😀]]", sampler_seed=5)
+    assert result.pop("timings")["predicted_n"] == 13
+    assert result == {
+        "trimmed": {"messages": 0, "tokens": 0},
         "text": "Grüße 😀",
         "tool_calls": [],
         "finish_reason": "stop",

@@ -1,0 +1,34 @@
+"""What kcpp tells about the work behind a response. Every dialect includes it, under the same names."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from kcpp.engine.values import Usage
+
+
+def counts(usage: Usage) -> dict[str, Any]:
+    return {
+        # Under llama-server's names, which several clients already display.
+        "timings": {
+            "cache_n": usage.reused_tokens,
+            "prompt_n": usage.read_tokens,
+            "prompt_ms": 1000 * usage.prompt_seconds,
+            "prompt_per_second": usage.reading_speed,
+            "predicted_n": usage.generated_tokens,
+            "predicted_ms": 1000 * usage.generation_seconds,
+            "predicted_per_second": usage.writing_speed,
+        },
+        "trimmed": {"messages": usage.trimmed_messages, "tokens": usage.trimmed_tokens},
+    }
+
+
+def total(usages: Sequence[Usage], replies_per_prompt: int) -> Usage:
+    """A prompt counts once, however many replies share it. The replies run together, so times do not add up."""
+
+    def combined(name: str) -> Any:
+        is_written = name in ("generated_tokens", "reasoning_tokens", "generation_seconds")
+        values = [getattr(usage, name) for usage in usages[:: 1 if is_written else replies_per_prompt]]
+        return max(values) if name.endswith("_seconds") else sum(values)
+
+    return Usage(**{field.name: combined(field.name) for field in dataclasses.fields(Usage)})
