@@ -89,8 +89,13 @@ class Jobs:
         return job is not None
 
     def _callers(self, genkey: str, address: str | None) -> Iterator[Job]:
-        """The jobs with that key, latest first; with no key, those without one that came from `address`."""
-        return (job for job in reversed(self._jobs) if job.genkey == genkey and (genkey or job.address == address))
+        """The jobs with that key that came from `address`, latest first.
+
+        A key also works from a new address, but two clients that picked the same one keep to their own jobs.
+        """
+        keyed = [job for job in reversed(self._jobs) if job.genkey == genkey]
+        own = [job for job in keyed if job.address == address]
+        return iter(own or (keyed if genkey else []))
 
     def _retire(self, job: Job) -> None:
         if not job.has_begun:  # refused, so it must not hide the caller's job before it

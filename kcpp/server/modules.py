@@ -19,4 +19,6 @@ FLAG_GROUPS: tuple[type[Settings], ...] = (
     InstructFlags,
     OverflowFlags,
     StreamFlags,
+    kobold.StoryFlags,
+    kobold.SharingFlags,
 )

@@ -35,3 +35,21 @@ async def asset(request: web.Request) -> web.Response:
             # The name holds a hash of the content.
             return _file(path, {"Cache-Control": "max-age=31536000, immutable"})
     raise web.HTTPNotFound
+
+
+@routes.get("/lcpp")
+async def to_the_chat(_request: web.Request) -> web.Response:
+    """KoboldCpp has a second chat here, which people have bookmarked."""
+    return web.Response(status=302, headers={"Location": "/"})
+
+
+@routes.get("/icon.svg")
+async def icon(_request: web.Request) -> web.Response:
+    return _file(resource_folder() / "icon.svg", {})
+
+
+@routes.get("/manifest.json")
+async def manifest(_request: web.Request) -> web.Response:
+    icons = [{"src": "/icon.svg", "sizes": "any", "type": "image/svg+xml"}]
+    fields = {"name": "kcpp", "short_name": "kcpp", "start_url": "/", "display": "standalone", "icons": icons}
+    return web.json_response(fields, content_type="application/manifest+json")
