@@ -26,12 +26,14 @@ class Flag:
     """How the field is set on the command line. Its first name, without the dashes, is its key in a config file.
 
     With `bare`, the flag's value may be left out and is then that. A `list` field takes one or more values.
+    A `lasting` flag keeps its value from launch, whatever config is swapped in, as all the server's own flags do.
     """
 
     spellings: str
     group: str
     metavar: str = "N"
     bare: str | None = None
+    lasting: bool = False
 
     @property
     def names(self) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from kcpp._settings import INT32_MAX, Settings
-from kcpp.cli.flags import GROUPS, declared_flags
+from kcpp.cli.flags import FLAGS
+from kcpp.cli.unsupported_flags import UNSUPPORTED_FLAGS, Outcome
 from kcpp.engine import generation_settings
 from kcpp.server.unsupported import OFF_VALUES
 
@@ -34,8 +35,21 @@ def _range(field: FieldInfo) -> str:
 
 
 def flags() -> str:
-    declared = sorted(declared_flags().values(), key=lambda pair: GROUPS.index(pair[0].group))
-    return _table(["Flag", "Meaning"], ([_code(flag.names), field.description] for flag, field in declared))
+    groups: dict[str, list[list[str]]] = {}
+    for each in FLAGS.values():
+        value = "" if each.field.annotation is bool else each.flag.metavar + ("..." if each.is_list else "")
+        shown = _code([value if each.flag.bare is None else f"[{value}]"]) if value else ""
+        groups.setdefault(each.flag.group, []).append([_code(each.flag.names), shown, each.field.description or ""])
+    header = ["Flag", "Value", "Meaning"]
+    return "\n".join(f"### {name.capitalize()}\n\n{_table(header, rows)}" for name, rows in groups.items())
+
+
+def unsupported_flags() -> str:
+    rows = (
+        [outcome.value, _code(flag.names[0] for flag in UNSUPPORTED_FLAGS if flag.outcome is outcome)]
+        for outcome in Outcome
+    )
+    return _table(["Outcome", "Flags"], rows)
 
 
 def fields(group: type[Settings]) -> str:
@@ -52,7 +66,7 @@ def unsupported() -> str:
 
 def refreshed(page: str) -> str:
     blocks = {group.__name__: fields(group) for group in generation_settings.GROUPS}
-    blocks |= {"flags": flags(), "unsupported": unsupported()}
+    blocks |= {"flags": flags(), "unsupported_flags": unsupported_flags(), "unsupported": unsupported()}
     return _BLOCK.sub(lambda block: block[1] + blocks[block[2]] + block[3], page)
 
 

@@ -11,9 +11,9 @@ from kcpp.engine.remote import RemoteModel
 from kcpp.engine.values import FinishReason, Request
 
 
-async def run_benchmark(model: RemoteModel, model_name: str, csv_path: str) -> None:
+async def run_benchmark(model: RemoteModel, model_name: str, csv_path: str, length: int) -> None:
     info = model.info
-    reply_length = min(100, info.context_size // 4)
+    reply_length = min(length, info.context_size // 2) or min(100, info.context_size // 4)
     # Random tokens, so that no cache or draft can shorten the work.
     prompt = random.Random(0).choices(range(info.vocabulary_size), k=info.context_size - reply_length)
     settings = GenerationSettings(max_length=reply_length, ban_eos_token=True, sampler_seed=0)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 
 from kcpp.cli.console import Console
 from kcpp.engine.generation_settings import GenerationSettings
@@ -55,7 +56,11 @@ def _candidates(score: TokenScore) -> str:
 
 
 class Reporter:
-    def __init__(self, console: Console, summarizes: bool, shows_text: bool) -> None:
+    def __init__(self, console: Console, summarizes: bool, shows_text: bool, heading: str) -> None:
+        """The heading and notes are held back until the start has succeeded, so that a failure is one line."""
+        self.on_event: Callable[[int, Event], None] = lambda _request_id, _event: None
+        self._held_back: list[str] | None = [heading]
+        self._noted: set[str] = set()
         self._console = console
         self._summarizes = summarizes
         self._shows_text = shows_text
@@ -63,6 +68,24 @@ class Reporter:
         self._numbers: dict[int, int] = {}
         self._requests_seen = 0
         self._replies: dict[int, str] = {}
+
+    def introduce(self) -> None:
+        for line in self._held_back or ():
+            self._console.line(line)
+        self._held_back = None
+
+    def note(self, text: str) -> None:
+        say = self._console.line if self._held_back is None else self._held_back.append
+        say(f"Note     {text}")
+
+    def note_once(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            self.note(text)
+
+    def end_progress(self) -> None:
+        self._console.end_progress(self._fetching)
+        self._console.end_progress("model")
 
     def fetching(self, progress: Progress) -> None:
         label = f"{progress.action} {progress.name}"
@@ -79,7 +102,7 @@ class Reporter:
         self._console.progress("model", "Loading", fraction, 1, f"{fraction:.0%}")
 
     def loaded(self, name: str, info: ModelInfo, asked: LoadSettings, seconds: float) -> None:
-        self._console.end_progress("model")
+        self.introduce()
         parameters = f"{info.parameters / 1e9:.1f}B" if info.parameters >= 1e9 else f"{info.parameters / 1e6:.0f}M"
         on_gpu = f", {info.gpu_layers} of {info.layers} layers on the GPU" if info.gpu_layers else ""
         lines = [
@@ -100,6 +123,7 @@ class Reporter:
         self._console.line("\n".join(lines))
 
     def happened(self, request_id: int, request: Request, event: Event) -> None:
+        self.on_event(request_id, event)
         if request_id not in self._numbers:
             self._requests_seen += 1
             self._numbers[request_id] = self._requests_seen

@@ -5,20 +5,21 @@ import contextlib
 import sys
 
 from kcpp._errors import EngineError, RequestError
-from kcpp.engine.defaults import RequestDefaults
-from kcpp.engine.remote import RemoteModel
-from kcpp.engine.values import Chat, FinishReason, Request
+from kcpp.engine.values import Chat, FinishReason, Prompt
+from kcpp.server.instruct import formatted
+from kcpp.server.served import Served
 
 
-async def _print_reply(model: RemoteModel, request: Request, pieces: list[str]) -> None:
+async def _print_reply(served: Served, prompt: Prompt, pieces: list[str]) -> None:
     """`pieces` receives the text, so that the caller has it even after Ctrl+C."""
 
     def show(text: str) -> None:
         pieces.append(text)
         print(text, end="", flush=True)
 
+    request = served.defaults.request(*await formatted(served, {}, prompt, served.defaults.settings))
     try:
-        async with model.generate(request) as generation:
+        async with served.model.generate(request) as generation:
             finished = await generation.first_reply(show)
     finally:
         print(flush=True)
@@ -26,14 +27,11 @@ async def _print_reply(model: RemoteModel, request: Request, pieces: list[str]) 
         raise EngineError(f"The reply failed: {finished.detail}")
 
 
-async def continue_prompt(model: RemoteModel, prompt: str, defaults: RequestDefaults) -> None:
-    settings = defaults.settings
-    if "max_length" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"max_length": 100})
-    await _print_reply(model, defaults.request(prompt, settings), [])
+async def continue_prompt(served: Served, prompt: str) -> None:
+    await _print_reply(served, prompt, [])
 
 
-def chat(runner: asyncio.Runner, model: RemoteModel, system: str | None, defaults: RequestDefaults) -> None:
+def chat(runner: asyncio.Runner, served: Served, system: str | None) -> None:
     """Not a coroutine: between replies it blocks on the keyboard, where Ctrl+C has to reach it."""
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
@@ -53,7 +51,7 @@ def chat(runner: asyncio.Runner, model: RemoteModel, system: str | None, default
         asked = [*messages, {"role": "user", "content": said}]
         pieces: list[str] = []
         try:
-            runner.run(_print_reply(model, defaults.request(Chat(asked), defaults.settings), pieces))
+            runner.run(_print_reply(served, Chat(asked), pieces))
         except RequestError as error:
             print(error)
             continue

@@ -6,5 +6,6 @@ something to fetch or convert.
 
 from kcpp.models._progress import Progress
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
+from kcpp.models._web import fetch_file, is_url, without_secrets
 
-__all__ = ["STARTER_MODEL", "Progress", "ResolvedModel", "resolve"]
+__all__ = ["STARTER_MODEL", "Progress", "ResolvedModel", "fetch_file", "is_url", "resolve", "without_secrets"]

@@ -2,15 +2,20 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from ssl import SSLContext
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
+from kcpp.server.access import require_key
 from kcpp.server.errors import explain_errors
 from kcpp.server.listener import Listener
 from kcpp.server.modules import MODULES
-from kcpp.server.state import STATE, ServerState
+from kcpp.server.origins import Origins
+from kcpp.server.settings import ServerSettings
+from kcpp.server.state import STATE, ServerState, release_model
 
-MOST_BODY_BYTES = 32 << 20
+_MEGABYTE = 1 << 20
 
 
 async def _add_common_headers(_request: web.Request, response: web.StreamResponse) -> None:
@@ -18,10 +23,24 @@ async def _add_common_headers(_request: web.Request, response: web.StreamRespons
     response.headers["X-Content-Type-Options"] = "nosniff"
 
 
+@web.middleware
+async def _name_the_size_limit(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPRequestEntityTooLarge as error:
+        megabytes = request.app[STATE].flags[ServerSettings].max_request_size
+        error.text = f"The request body is larger than the {megabytes} MB that --maxrequestsize allows"
+        raise
+
+
 def create_app(state: ServerState) -> web.Application:
-    app = web.Application(client_max_size=MOST_BODY_BYTES, middlewares=[explain_errors])
+    origins = Origins(state.flags, state.note)
+    app = web.Application(
+        client_max_size=state.flags[ServerSettings].max_request_size * _MEGABYTE,
+        middlewares=[explain_errors, origins.check, require_key, _name_the_size_limit, release_model],
+    )
     app[STATE] = state
-    app.on_response_prepare.append(_add_common_headers)
+    app.on_response_prepare.extend([_add_common_headers, origins.add_headers])
     for module in MODULES:
         app.add_routes(module.routes)
         if hasattr(module, "setup"):
@@ -30,15 +49,15 @@ def create_app(state: ServerState) -> web.Application:
 
 
 @contextlib.asynccontextmanager
-async def serving(state: ServerState, listener: Listener) -> AsyncIterator[None]:
+async def serving(state: ServerState, listener: Listener, tls: SSLContext | None) -> AsyncIterator[None]:
     """Leaving the block closes the model, so that running replies end in good form with their text so far."""
     runner = web.AppRunner(create_app(state), handler_cancellation=True, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         listener.open()
         for each in listener.sockets:
-            await web.SockSite(runner, each).start()
+            await web.SockSite(runner, each, ssl_context=tls).start()
         yield
     finally:
-        await state.model.close()
+        await state.keeper.close()
         await runner.cleanup()

@@ -12,6 +12,10 @@ class ListenError(KcppError):
     pass
 
 
+class PortInUseError(ListenError):
+    pass
+
+
 class Listener:
     def __init__(self, host: str, port: int) -> None:
         self._host, self._port = host, port
@@ -44,11 +48,10 @@ class Listener:
         while self.sockets:
             self.sockets.pop().close()
 
-    @property
-    def url(self) -> str:
+    def url(self, scheme: str) -> str:
         address = self._addresses()[0]
         host = "localhost" if address.is_unspecified else f"[{address}]" if address.version == 6 else str(address)
-        return f"http://{host}:{self._port}"
+        return f"{scheme}://{host}:{self._port}"
 
     @property
     def is_loopback(self) -> bool:
@@ -74,5 +77,5 @@ class Listener:
 
     def _explain(self, error: OSError) -> ListenError:
         if error.errno == errno.EADDRINUSE:
-            return ListenError(f"Port {self._port} is in use. Stop what is using it, or pick another with --port.")
+            return PortInUseError(f"Port {self._port} is in use. Stop what is using it, or pick another with --port.")
         return ListenError(f"Cannot listen on {self._host or 'all addresses'}, port {self._port}: {error.strerror}.")

@@ -1,70 +1,112 @@
 """What the routes share, and how one gets the model."""
 
+import asyncio
+import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from kcpp._settings import Flags
-from kcpp.engine.defaults import RequestDefaults
-from kcpp.engine.remote import RemoteModel
-from kcpp.engine.values import ModelInfo
+from kcpp.server.admin_folder import SUFFIXES, AdminFolder, Choice
+from kcpp.server.admission import Admission
 from kcpp.server.grammar_history import GrammarHistory
 from kcpp.server.jobs import Jobs
+from kcpp.server.keeper import Keeper
+from kcpp.server.served import Loader, Served
+from kcpp.server.settings import AccessSettings, AdminSettings, ServerSettings
+from kcpp.server.tally import Tally
+
+__all__ = ["STATE", "Served", "ServerState", "release_model", "use_model"]
 
 
-@dataclass(frozen=True)
-class Served:
-    model: RemoteModel
-    name: str
-    defaults: RequestDefaults
-    flags: Flags
-
-    @property
-    def info(self) -> ModelInfo:
-        return self.model.info
-
-    @property
-    def model_id(self) -> str:
-        """KoboldCpp's form of the name, which clients match their instruct presets against."""
-        return "koboldcpp/" + "".join(letter for letter in self.name if letter.isalnum() or letter in ".-_")
-
-
-@dataclass(frozen=True)
 class ServerState:
-    _served: Served
-    flags: Flags
-    grammars: GrammarHistory = field(default_factory=GrammarHistory)
-    jobs: Jobs = field(default_factory=Jobs)
-    started: int = field(default_factory=lambda: int(time.time()))
+    def __init__(self, flags: Flags, loader: Loader, tally: Tally, note: Callable[[str], None]) -> None:
+        """`flags` are those of the launch. `note` tells whoever watches the console."""
+        self.flags, self.tally, self.note = flags, tally, note
+        self.keeper = Keeper(loader, flags[AdminSettings].unload_timeout, note)
+        self.admin_folder = AdminFolder(flags[AdminSettings].folder)
+        self.admission = Admission(flags[ServerSettings])
+        self.grammars = GrammarHistory()
+        self.jobs = Jobs()
+        self.started = int(time.time())
+        self.asked_to_stop = asyncio.Event()
 
     @property
     def current(self) -> Served | None:
-        return self._served
+        """For its facts only: its model may be unloaded just now. `use_model` gives one that can be called."""
+        return self.keeper.current
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.keeper.is_loaded
 
     @property
     def model_id(self) -> str:
-        return self._served.model_id
-
-    @property
-    def model(self) -> RemoteModel:
-        return self._served.model
-
-    @property
-    def defaults(self) -> RequestDefaults:
-        return self._served.defaults
+        return self.current.model_id if self.current else "inactive"
 
     def model_ids(self) -> list[str]:
-        return [self.model_id]
+        return [self.model_id, *(self.admin_folder.names() if self.flags[AdminSettings].router_mode else ())]
 
     def features(self) -> dict[str, bool | int]:
-        return {"protected": False, "admin": 0, "router": False}
+        access, admin = self.flags[AccessSettings], self.flags[AdminSettings]
+        level = 0 if not admin.is_on else 2 if access.admin_password or access.password else 1
+        return {"protected": bool(access.password), "admin": level, "router": admin.router_mode}
 
 
 STATE = web.AppKey("state", ServerState)
 
 
-async def use_model(request: web.Request, body: Mapping[str, Any] | None = None, queued: bool = False) -> Served:  # noqa: ARG001
-    return request.app[STATE]._served
+@dataclass
+class _Use:
+    until_the_end: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
+    served: Served | None = None
+    is_queued: bool = False
+
+
+_USE = web.RequestKey("use", _Use)
+
+
+async def use_model(request: web.Request, body: Mapping[str, Any] | None = None, queued: bool = False) -> Served:
+    """The model, which then stays loaded until the handler returns. This may wait for a swap or a load.
+
+    In router mode, the `model` of `body` chooses it. `queued` is for work that takes a place in the batch, and counts
+    against --multiuser and --ratelimit.
+    """
+    state, use = request.app[STATE], request[_USE]
+    choice = _routed(state, (body or {}).get("model"))
+    if queued and not use.is_queued:
+        batch_places = state.current.info.parallel_requests if state.current else 1
+        use.until_the_end.enter_context(state.admission.place(request.remote, batch_places))
+        use.is_queued = True
+    if not use.served:
+        seconds = state.flags[AdminSettings].request_timeout
+        try:
+            async with asyncio.timeout(seconds or None):
+                use.served = await use.until_the_end.enter_async_context(state.keeper.hold(choice))
+        except TimeoutError:
+            raise web.HTTPGatewayTimeout(text=f"The model was not ready within {seconds} s (--reqtimeout)") from None
+    return use.served
+
+
+def _routed(state: ServerState, name: object) -> Choice | None:
+    if not state.flags[AdminSettings].router_mode or not isinstance(name, str) or name == state.model_id:
+        return None
+    # Ollama's clients add a tag.
+    choice = state.admin_folder.find(name := name.removesuffix(":latest"))
+    # Many clients must send some name, and mean the present model by it. One that names a file does not.
+    if not choice and name.lower().endswith(SUFFIXES):
+        raise web.HTTPNotFound(text=f"There is no model {name!r}. /v1/models lists the names")
+    return choice
+
+
+@web.middleware
+async def release_model(request: web.Request, handler: Handler) -> web.StreamResponse:
+    use = request[_USE] = _Use()
+    try:
+        return await handler(request)
+    finally:
+        await use.until_the_end.aclose()

@@ -47,7 +47,6 @@ def test_help_is_grouped():
         (["--gendefaults", '{"temprature": 1}'], "--gendefaults: temprature: is no generation setting"),
         (["--gendefaults", '{"grammar": "root ::= ("}'], "--gendefaults: grammar: "),
         (["--banlist", "no-such-list.txt"], "--banlist: no-such-list.txt: No such file"),
-        (["--benchmark", "--cli"], "cannot be combined"),
         (["--threads"], "expected one argument"),
     ],
 )

@@ -93,13 +93,14 @@ def test_a_killed_server_leaves_no_worker(start_scripted_server):
     assert wait_until(lambda: has_ended(worker), 10)
 
 
-def test_an_abort_in_the_worker_is_explained_to_the_client_and_the_console(start_scripted_server):
+def test_an_abort_in_the_worker_is_explained_and_costs_one_reply(start_scripted_server):
     server = start_scripted_server()
     response = server.post("/v1/completions", {"prompt": "[[!abort]]"})
     assert response.status_code == 500
     assert "the model's process ended (aborted" in response.json()["error"]["message"]
-    assert server.process.wait(10) == 1
-    assert "kcpp: Stopped, because the model's process ended" in server.output()
+    assert server.generate("[[back]]")["text"] == "back"
+    assert "Note     The model's process ended (aborted" in server.output()
+    assert "kcpp_model_crashes_total 1.0" in server.get("/metrics").text
 
 
 @pytest.mark.parametrize("kind", MemoryKind)

@@ -1,0 +1,102 @@
+"""Finds and opens models, at launch and for each swap, and tells the console."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from kcpp._errors import KcppError, ModelError, RequestError
+from kcpp.cli.flags import FLAGS, UsageError
+from kcpp.cli.given import Given
+from kcpp.cli.options import Note, Options, options_from
+from kcpp.cli.reporter import Reporter
+from kcpp.cli.settings import FileSettings, ProgramSettings
+from kcpp.engine.defaults import RequestDefaults
+from kcpp.engine.load_settings import LoadSettings
+from kcpp.engine.remote import RemoteModel
+from kcpp.models import Progress, resolve
+from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODEL, Choice
+from kcpp.server.served import Plan, Served
+from kcpp.server.settings import AdminSettings
+
+
+class ModelLoader:
+    def __init__(self, launch: Options, reporter: Reporter) -> None:
+        self._launch, self._reporter = launch, reporter
+
+    def plan(self, options: Options, on_progress: Callable[[Progress], None]) -> Plan | None:
+        if not options.model:
+            return None
+        folder = options.flags[FileSettings].download_folder
+        try:
+            resolved = resolve(options.model, on_progress, Path(folder).expanduser().absolute() if folder else None)
+        except ModelError as error:
+            raise UsageError(str(error)) from None
+        return Plan(resolved.path, resolved.name, options.defaults, options.flags)
+
+    async def prepare(self, choice: Choice) -> Plan | None:
+        """On a thread, since it may download."""
+        loop, abandoned = asyncio.get_running_loop(), threading.Event()
+
+        def report(progress: Progress) -> None:
+            if abandoned.is_set():
+                raise KcppError("The download was cancelled.")
+            loop.call_soon_threadsafe(self._reporter.fetching, progress)
+
+        def note(text: str) -> None:
+            loop.call_soon_threadsafe(self._reporter.note_once, text)
+
+        if choice.name == UNLOAD_MODEL:
+            return None
+        try:
+            return await asyncio.to_thread(lambda: self.plan(self._options_for(choice, note), report))
+        finally:
+            abandoned.set()
+            self._reporter.end_progress()
+
+    async def open(self, plan: Plan) -> Served:
+        started, settings = time.monotonic(), plan.flags[LoadSettings]
+        verbose = plan.flags[ProgramSettings].debugmode == 1
+        try:
+            model = await RemoteModel.open(plan.path, settings, self._reporter, verbose)
+        except RequestError as error:
+            raise Given().blame(error, LoadSettings) from None
+        finally:
+            self._reporter.end_progress()
+        try:
+            await _try_defaults(model, plan.defaults)
+        except BaseException:
+            await model.close()
+            raise
+        self._reporter.loaded(plan.name, model.info, settings, time.monotonic() - started)
+        return Served(model, plan.name, plan.defaults, plan.flags)
+
+    def _options_for(self, choice: Choice, note: Note) -> Options:
+        if choice.name == INITIAL_MODEL or not choice.file:
+            return self._launch
+        is_config = choice.file.suffix.lower() in CONFIG_SUFFIXES
+        given = Given.in_file(str(choice.file), note) if is_config else Given({"model": [str(choice.file)]})
+        if base := choice.base or self._launch.flags[AdminSettings].base_config:
+            given = given.over(Given.in_file(str(base), note))
+        if not given.values.get("model") and not given.values.get("nomodel"):
+            raise UsageError("it names no model")
+        lasting = self._launch.given.only(_is_lasting)
+        return options_from(lasting.over(given.only(lambda key: not _is_lasting(key))), note)
+
+
+def _is_lasting(key: str) -> bool:
+    return key in FLAGS and FLAGS[key].is_lasting
+
+
+async def _try_defaults(model: RemoteModel, defaults: RequestDefaults) -> None:
+    """Only the engine can judge a pattern, a grammar or a token id. A bad one would otherwise fail every request."""
+    if not defaults.bans and not defaults.settings.model_fields_set - {"max_length"}:
+        return
+    settings = defaults.settings.model_copy(update={"max_length": 0, "n": 1})
+    try:
+        async with model.generate(RequestDefaults(bans=defaults.bans).request("", settings), observed=False) as trial:
+            await trial.first_reply()
+    except RequestError as error:
+        is_the_list = error.field == "banned_tokens" and not defaults.settings.banned_tokens
+        raise UsageError(f"--banlist: {error.problem}" if is_the_list else f"--gendefaults: {error}") from None

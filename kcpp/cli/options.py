@@ -1,0 +1,147 @@
+"""From what was given to flags that can be used: files are fetched and checked, and what is unsupported is named."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kcpp._errors import ModelError, RequestError
+from kcpp._settings import Flags, InputFile, marker_of
+from kcpp.cli.flags import DECLARED, FLAGS, UsageError
+from kcpp.cli.given import Given
+from kcpp.cli.settings import FileSettings, GenerationFlags, ModelChoice, ProgramSettings
+from kcpp.cli.unsupported_flags import Outcome, asked_for
+from kcpp.engine.bans import Ban, cliches, read_ban_file
+from kcpp.engine.defaults import RequestDefaults
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.models import STARTER_MODEL, fetch_file, is_url
+from kcpp.server.bodies import parse_object, settings_in
+from kcpp.server.unsupported import OFF_VALUES
+
+Note = Callable[[str], None]
+
+_PROMPT_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    """`model` is empty for a server without one."""
+
+    model: str
+    flags: Flags
+    defaults: RequestDefaults
+    given: Given
+
+
+def options_from(given: Given, note: Note) -> Options:
+    names_a_model = bool(given.values.get("model"))
+    if given.validated()[FileSettings].ignore_missing:
+        given = _without_missing_files(given, note)
+    _judge_unsupported(given, note)
+    given = Given({**given.values, **_fetched_files(given), **_placement(given.validated())}, given.origins)
+    flags = given.validated()
+    for owner in DECLARED:
+        try:
+            flags[owner].check()
+        except RequestError as error:
+            raise given.blame(error, owner) from None
+    model = _one_model(flags[ModelChoice].model, given)
+    if not model and not (flags[ProgramSettings].serves and (flags[ModelChoice].no_model or names_a_model)):
+        raise UsageError(f"No model given. To try a small one: kcpp --model {STARTER_MODEL} --launch")
+    return Options(model, flags, _request_defaults(flags, given, note), given)
+
+
+def _judge_unsupported(given: Given, note: Note) -> None:
+    for flag in asked_for(Outcome.REFUSED, given.values, given.typed):
+        raise UsageError(f"{given.label(flag.key)} is not supported by this version. Leave it out to go on without it.")
+    for outcome in (Outcome.IGNORED, Outcome.OTHER):
+        if flags := asked_for(outcome, given.values, given.typed):
+            note(f"{outcome.value}: {', '.join(flag.names[0] for flag in flags)}.")
+
+
+def _placement(flags: Flags) -> dict[str, int]:
+    choice = flags[ModelChoice]
+    return {"gpulayers": 0} if choice.use_cpu else {"gpulayers": -1} if choice.autofit else {}
+
+
+def _input_files(given: Given) -> dict[str, str]:
+    return {
+        key: value
+        for key, each in FLAGS.items()
+        if (marker := marker_of(each.field, InputFile))
+        and isinstance(value := given.values.get(key), str)
+        and value
+        and not marker.unless(value)
+    }
+
+
+def _fetched_files(given: Given) -> dict[str, str]:
+    fetched = {}
+    for key, source in _input_files(given).items():
+        try:
+            fetched[key] = str(fetch_file(source)) if is_url(source) else source
+        except ModelError as error:
+            raise UsageError(f"{given.label(key)}: {error}") from None
+    return fetched
+
+
+def _without_missing_files(given: Given, note: Note) -> Given:
+    lists = {key: given.values.get(key) for key in ("model", "lora")}
+    sources = _input_files(given) | {
+        key: str(each[0]) for key, each in lists.items() if isinstance(each, list) and each
+    }
+    missing = {key: source for key, source in sources.items() if _is_missing(source)}
+    for key, source in missing.items():
+        note(f"{given.label(key)}: {source} does not exist, and is left out.")
+    return given.only(lambda key: key not in missing)
+
+
+def _is_missing(source: str) -> bool:
+    is_remote = is_url(source) or source.lower().startswith("hf:")
+    return not is_remote and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
+
+
+def _one_model(sources: Sequence[str], given: Given) -> str:
+    # The further parts of a split model are found from the first.
+    for extra in sources[1:]:
+        if not re.search(r"-\d{5}-of-\d{5}\.gguf", extra, re.IGNORECASE):
+            problem = f"takes one model, and {extra} is no further part of it. Put a path with spaces in quotes."
+            raise UsageError(f"{given.label('model')} {problem}")
+    return sources[0] if sources else ""
+
+
+def _request_defaults(flags: Flags, given: Given, note: Note) -> RequestDefaults:
+    chosen, program = flags[GenerationFlags], flags[ProgramSettings]
+    try:
+        settings = _parse_gendefaults(chosen.gendefaults, note if "gendefaults" in given.origins else None)
+    except RequestError as error:
+        raise UsageError(f"{given.label('gendefaults')}: {error}") from None
+    try:
+        bans = _read_bans(chosen.banlist)
+    except RequestError as error:
+        raise UsageError(f"{given.label('banlist')}: {error}") from None
+    forced = {name: getattr(settings, name) for name in settings.model_fields_set} if chosen.overwrite else {}
+    continues_a_prompt = program.prompt is not None and not program.cli
+    length = (chosen.length_limit or _PROMPT_LENGTH) if continues_a_prompt else chosen.default_length
+    if length and "max_length" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"max_length": length})
+    return RequestDefaults(settings, bans, program.shows_text, forced, chosen.length_limit)
+
+
+def _parse_gendefaults(text: str, note: Note | None) -> GenerationSettings:
+    """With `note`, an unknown field is no error: KoboldCpp's files keep their defaults for images here too."""
+    fields: dict[str, Any] = dict(parse_object(text or "{}", "the value"))
+    known = {name for field in GenerationSettings.model_fields for name in GenerationSettings.spellings(field)}
+    if unknown := sorted(fields.keys() - known - OFF_VALUES.keys() - {"response_format"}):
+        if not note:
+            raise RequestError("is no generation setting that this version supports", unknown[0])
+        note(f"These fields of gendefaults are no settings for text, and are ignored: {', '.join(unknown)}.")
+    return settings_in(fields)
+
+
+def _read_bans(name: str) -> Sequence[str | Ban]:
+    if not name:
+        return ()
+    return cliches() if name == "cliches" else read_ban_file(Path(os.path.expanduser(name)))  # noqa: PTH111

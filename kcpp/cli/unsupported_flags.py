@@ -1,0 +1,152 @@
+"""KoboldCpp's flags that kcpp reads but does not act on, so that a command line or config made for it still starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+
+class Outcome(Enum):
+    """A flag is refused only if the model would write something else without it, or it is all that was asked for."""
+
+    REFUSED = "Not supported by this version, and an error"
+    IGNORED = "Not supported by this version, and ignored"
+    OTHER = "Ignored, since kcpp runs text models only and joins no outside service"
+    NEEDLESS = "Accepted, with nothing to change"
+
+
+@dataclass(frozen=True)
+class UnsupportedFlag:
+    """`takes` is empty, or N, X or TEXT for a whole number, any number or a word, or choices such as a|b. It may end in
+    ?, + or *. An exported config holds every key: `off` are the values, beside empty ones and 0, that ask for nothing.
+    """
+
+    outcome: Outcome
+    spellings: str
+    takes: str = ""
+    off: tuple[Any, ...] = ()
+    bare: int | None = None
+    is_detail: bool = False  # of a feature that another flag turns on
+
+    @property
+    def names(self) -> list[str]:
+        return self.spellings.split()
+
+    @property
+    def key(self) -> str:
+        return self.names[0].removeprefix("--")
+
+    def is_asked_by(self, value: Any) -> bool:
+        if self.takes.endswith("*"):
+            return isinstance(value, list)
+        if self.key == "ropeconfig" and isinstance(value, list) and value:
+            value = value[0]  # a scale of 0 is automatic, whatever the base
+        return bool(value) and value not in self.off
+
+
+def _flags(outcome: Outcome, *rows: tuple[Any, ...]) -> list[UnsupportedFlag]:
+    return [UnsupportedFlag(outcome, *row) for row in rows]
+
+
+def _details(outcome: Outcome, takes: str, *spellings: str) -> list[UnsupportedFlag]:
+    return [UnsupportedFlag(outcome, each, takes, is_detail=True) for each in spellings]
+
+
+UNSUPPORTED_FLAGS = (
+    *_flags(
+        Outcome.REFUSED,
+        ("--lora", "TEXT+"),
+        ("--ropeconfig", "X+"),
+        ("--overridenativecontext", "N"),
+        ("--overridekv --override-kv", "TEXT"),
+        ("--moeexperts", "N", (-1,)),
+        ("--analyze", "TEXT"),
+        ("--unpack", "TEXT"),
+        ("--testmemory",),
+    ),
+    *_flags(
+        Outcome.IGNORED,
+        ("--blasthreads --batchthreads --threadsbatch --threads-batch", "N"),
+        ("--batchsize --blasbatchsize --batch-size -b", "N", (512,)),
+        ("--usecuda --usecublas --usehipblas", "0|1|2|3|all|mmq|nommq|normal|lowvram|rowsplit*"),
+        ("--usevulkan", "N*"),
+        ("--useclblast", "N+"),
+        ("--autofitpadding", "N", (1024,)),
+        ("--tensor_split --tensorsplit --tensor-split -ts", "X+"),
+        ("--maingpu --main-gpu -mg", "N", (-1,)),
+        ("--splitmode --split-mode -sm", "layer|row|tensor", ("layer",)),
+        ("--device -dev", "TEXT"),
+        ("--lowvram --no-kv-offload -nkvo",),
+        ("--nommq",),
+        ("--nopipelineparallel",),
+        ("--noavx2",),
+        ("--failsafe",),
+        ("--usemmap",),
+        ("--usemlock --mlock",),
+        ("--noflashattention --no-flash-attn -nofa",),
+        ("--quantkv", "f16|bf16|q8_0|q5_1|q4_0|0|1|2|3", ("f16", "0")),
+        ("--noswa --swa-full",),
+        ("--swapadding", "N"),
+        ("--overridetensors --override-tensor -ot", "TEXT"),
+        ("--moecpu --n-cpu-moe -ncmoe", "N?", (), 999),
+        ("--draftmodel --model-draft -md", "TEXT"),
+        ("--mmproj", "TEXT"),
+        ("--embeddingsmodel", "TEXT"),
+        ("--nocertify",),
+        ("--showgui",),
+        ("--highpriority",),
+        ("--foreground",),
+    ),
+    *_details(Outcome.IGNORED, "", "--mmprojcpu --no-mmproj-offload", "--embeddingsgpu"),
+    *_details(Outcome.IGNORED, "X", "--loramult"),
+    *_details(Outcome.IGNORED, "X+", "--draftgpusplit"),
+    *_details(
+        Outcome.IGNORED,
+        "N",
+        *("--draftamount --draft-max --draft-n", "--draftgpulayers --gpu-layers-draft --n-gpu-layers-draft -ngld"),
+        *("--visionmaxres", "--visionmintokens --image-min-tokens", "--visionmaxtokens --image-max-tokens"),
+        "--embeddingsmaxctx",
+    ),
+    *_flags(
+        Outcome.OTHER,
+        *((name, "TEXT") for name in ("--sdmodel", "--whispermodel", "--ttsmodel", "--musicllm", "--musicdiffusion")),
+        *(("--sdconfig", "TEXT+"), ("--hordeconfig", "TEXT+"), ("--hordekey", "TEXT"), ("--mcpfile", "TEXT")),
+        *(("--rpcmode", "TEXT", ("disabled",)), ("--remotetunnel",), ("--websearch",)),
+    ),
+    *_details(
+        Outcome.OTHER,
+        "",
+        *("--sdflashattention", "--sdoffloadcpu", "--sdvaeauto", "--sdnotile", "--sdvaecpu", "--sdclipgpu"),
+        *("--sdgendefaults", "--ttsgpu", "--musiclowvram"),
+    ),
+    *_details(
+        Outcome.OTHER,
+        "TEXT",
+        *("--sdvae", "--sdaudiovae", "--sdclip1 --sdclipl", "--sdclip2 --sdclipg", "--sdt5xxl", "--sdphotomaker"),
+        *("--sdupscaler", "--sdconvdirect", "--sdclipdevice", "--sdvaedevice", "--sdmaingpu", "--sdvramlimit"),
+        *("--ttswavtokenizer", "--ttsdir", "--musicembeddings", "--musicvae", "--hordemodelname", "--hordeworkername"),
+        *("--rpchost", "--rpcdevice", "--rpctargets"),
+    ),
+    *_details(
+        Outcome.OTHER,
+        "N",
+        *("--sdthreads", "--sdtiledvae", "--sdclampedsoft", "--ttsmaxlen", "--ttsthreads"),
+        *("--hordemaxctx", "--hordegenlen", "--rpcport"),
+    ),
+    *_details(Outcome.OTHER, "N?", "--sdclamped", "--sdquant"),
+    *_details(Outcome.OTHER, "TEXT+", "--sdlora"),
+    *_details(Outcome.OTHER, "X+", "--sdloramult"),
+    *_flags(
+        Outcome.NEEDLESS,
+        *(("--enableguidance",), ("--skiplauncher",), ("--flashattention --flash-attn -fa",), ("--nommap --no-mmap",)),
+        *(("--useswa",), ("--pipelineparallel",), ("--forceversion", "N?")),
+    ),
+)
+
+
+def asked_for(outcome: Outcome, values: Mapping[str, Any], typed: set[str]) -> list[UnsupportedFlag]:
+    return [
+        flag
+        for flag in UNSUPPORTED_FLAGS
+        if flag.outcome is outcome and (flag.key in typed if flag.is_detail else flag.is_asked_by(values.get(flag.key)))
+    ]
