@@ -12,7 +12,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEV
 CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter bench/native tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench bench-sampling clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-serving fuzz-api clean help tools llama adapter test-programs
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -48,6 +48,13 @@ format: .venv/.group-lint ## Format the Python and C++ sources
 
 docs: .venv/.installed ## Rewrite the tables in docs/ that come from the settings' declarations
 	python -m scripts.reference_tables
+
+fuzz-api: all test-programs .venv/.group-test ## Send every route 200 made-up requests, with a new seed; it takes minutes
+	KCPP_FUZZ_EXAMPLES=200 pytest --timeout=0 tests/server/test_api_docs.py -k schemathesis
+
+bench-serving: all ## Measure a busy server beside llama-server, and rewrite that part of docs/performance.md
+	python llama.cpp/build.py $(LLAMA) --target llama-server
+	python -m bench.serving $(ARGS)
 
 bench-sampling: all ## Measure what samplers, bans and schemas cost, and rewrite that part of docs/performance.md
 	@cmake --build build/adapter --target sampler_speed

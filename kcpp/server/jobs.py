@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from kcpp.engine.values import Event, Finished, Text, TokenScore
+from kcpp.engine.values import Event, Text, TokenScore
 
 _MOST_ENDED_JOBS = 256
 _MOST_ENDED_BYTES = 32 << 20
@@ -20,7 +20,6 @@ class Job:
     address: str | None
     text: str = ""
     scores: list[TokenScore] = field(default_factory=list)
-    finished: Finished | None = None
     has_begun: bool = False
     has_ended: bool = False
     is_aborted: bool = False
@@ -39,8 +38,6 @@ class Job:
             self.text += event.text
             self.scores += event.scores
             self.size += len(event.text) + _BYTES_PER_SCORE * sum(1 + len(each.alternatives) for each in event.scores)
-        elif index == 0 and isinstance(event, Finished):
-            self.finished = event
 
     def abort(self) -> None:
         self.is_aborted = True
@@ -57,7 +54,6 @@ class Jobs:
         self._jobs: list[Job] = []  # in the order of their arrival
         self._ended: list[Job] = []  # in the order of their ending
         self._idle_since = time.monotonic()
-        self.last_finished: Finished | None = None
         self.total_ended = 0
 
     @contextlib.contextmanager
@@ -79,30 +75,19 @@ class Jobs:
         return 0 if self.under_way else time.monotonic() - self._idle_since
 
     def latest(self, genkey: str, address: str | None) -> Job | None:
-        return next(self._callers(genkey, address), None)
-
-    def abort(self, genkey: str, address: str | None) -> bool:
-        """Stops the caller's latest job that is still under way, if there is one."""
-        job = next((job for job in self._callers(genkey, address) if not job.has_ended), None)
-        if job:
-            job.abort()
-        return job is not None
-
-    def _callers(self, genkey: str, address: str | None) -> Iterator[Job]:
-        """The jobs with that key that came from `address`, latest first.
+        """The last job with that key, or with none, that came from `address`.
 
         A key also works from a new address, but two clients that picked the same one keep to their own jobs.
         """
         keyed = [job for job in reversed(self._jobs) if job.genkey == genkey]
-        own = [job for job in keyed if job.address == address]
-        return iter(own or (keyed if genkey else []))
+        own = (job for job in keyed if job.address == address)
+        return next(own, keyed[0] if genkey and keyed else None)
 
     def _retire(self, job: Job) -> None:
         if not job.has_begun:  # refused, so it must not hide the caller's job before it
             self._jobs.remove(job)
             return
         self._idle_since = time.monotonic()
-        self.last_finished = job.finished or self.last_finished
         self.total_ended += 1
         self._ended.append(job)
         while len(self._ended) > _MOST_ENDED_JOBS or sum(each.size for each in self._ended[:-1]) > _MOST_ENDED_BYTES:

@@ -1,7 +1,7 @@
 """What the server is made of."""
 
 from kcpp._settings import Settings
-from kcpp.server import admin, kobold, monitoring, openai, pages, routing
+from kcpp.server import admin, api_docs, kobold, monitoring, openai, pages, routing
 from kcpp.server.generating import OverflowFlags
 from kcpp.server.instruct import InstructFlags
 from kcpp.server.streams import StreamFlags
@@ -12,6 +12,7 @@ MODULES = (
     openai,
     admin,
     monitoring,
+    api_docs,
     pages,
     routing,
 )

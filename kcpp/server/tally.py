@@ -10,6 +10,7 @@ _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 60, 150, 600)
 class Tally:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
+        self.last_finished: Finished | None = None
         self._running: set[int] = set()
         running = Gauge("kcpp_replies_running", "Replies that have joined the batch and not ended.", registry=registry)
         running.set_function(self._running.__len__)
@@ -40,6 +41,7 @@ class Tally:
             self._running.add(request_id)
             return
         self._running.discard(request_id)
+        self.last_finished = event
         self._replies.labels(event.reason.name.lower()).inc()
         for name, counter in self._tokens.items():
             counter.inc(getattr(event.usage, name))

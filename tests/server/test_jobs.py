@@ -73,6 +73,18 @@ def test_another_address_cannot_abort_a_job_without_a_key(scripted_server):
     assert list(events)[-1]["finish_reason"] == "length"
 
 
+def test_a_late_abort_leaves_an_older_job_running(scripted_server):
+    body = {"prompt": "Once", "max_length": 8000}
+    with scripted_server.post("/api/extra/generate/stream", body, stream=True) as older:
+        events = events_of(older)
+        next(events)
+        scripted_server.generate("[[done]]")
+        assert scripted_server.post(ABORT).json()["success"] == "false"
+        assert next(events)["finish_reason"] is None
+    # A reply that its client left is the last one too.
+    wait_until(lambda: scripted_server.get("/api/extra/perf").json()["stop_reason"] == 0)
+
+
 def test_last_logprobs_are_those_of_the_reply(scripted_server):
     result = scripted_server.generate("[[abc]]", logprobs=True, genkey="KCPP0004")
     kept = scripted_server.post(LOGPROBS, {"genkey": "KCPP0004"}).json()["logprobs"]

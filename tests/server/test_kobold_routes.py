@@ -35,6 +35,7 @@ def test_every_address_that_the_server_gives_out_answers(scripted_server):
     service = scripted_server.get("/.well-known/serviceinfo").json()
     manifest = scripted_server.get("/manifest.json").json()
     paths = [service["software"]["logo"], manifest["icons"][0]["src"]]
+    paths += [api[link] for api in service["api"].values() for link in ("rel_url", "documentation")]
     assert {scripted_server.get(path).status_code for path in paths} == {200}
     assert scripted_server.get("/lcpp/").url == scripted_server.url + "/"
 

@@ -112,12 +112,9 @@ async def texts_of(choices: Choices) -> list[str]:
     return [whole.text for whole in wholes]
 
 
-async def _genkey(request: web.Request) -> str:
-    return Keyed.parse({**request.query, **await read_body(request, may_be_empty=True)}).genkey
-
-
 async def _own_job(request: web.Request) -> Job | None:
-    return request.app[STATE].jobs.latest(await _genkey(request), request.remote)
+    genkey = Keyed.parse({**request.query, **await read_body(request, may_be_empty=True)}).genkey
+    return request.app[STATE].jobs.latest(genkey, request.remote)
 
 
 @routes.get("/api/extra/generate/check")
@@ -147,7 +144,8 @@ async def last_logprobs(request: web.Request) -> web.Response:
 @described(_GROUP, takes=[Keyed], example=_KEY_EXAMPLE, gives={"success": "true", "done": "true"})
 async def abort(request: web.Request) -> web.Response:
     """Stops the caller's latest request, running or waiting. That request then returns its text so far."""
-    jobs, genkey = request.app[STATE].jobs, await _genkey(request)
-    has_stopped = jobs.abort(genkey, request.remote) or (genkey and jobs.latest(genkey, request.remote))
-    outcome = "true" if has_stopped else "false"
+    job = await _own_job(request)
+    outcome = "true" if job and (job.genkey or not job.has_ended) else "false"
+    if job:
+        job.abort()
     return web.json_response({"success": outcome, "done": outcome})

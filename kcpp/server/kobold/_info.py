@@ -123,7 +123,7 @@ async def perf(request: web.Request) -> web.Response:
     state = request.app[STATE]
     jobs = state.jobs
     return web.json_response(
-        _last_reply(jobs.last_finished)
+        _last_reply(state.tally.last_finished)
         | {"total_gens": jobs.total_ended, "total_img_gens": 0, "total_tts_gens": 0, "total_transcribe_gens": 0}
         | {"queue": sum(not job.has_begun for job in jobs.under_way), "idle": int(not jobs.under_way)}
         | {"uptime": time.time() - state.started, "idletime": float(jobs.idle_seconds)}
