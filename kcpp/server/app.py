@@ -1,10 +1,13 @@
 """Puts the routes together, and runs them."""
 
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from ssl import SSLContext
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 from aiohttp.typedefs import Handler
 
 from kcpp.server.access import require_key
@@ -33,6 +36,11 @@ async def _name_the_size_limit(request: web.Request, handler: Handler) -> web.St
         raise
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A client that sends broken HTTP gets a 400. aiohttp would also print a traceback, with the header at fault."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
 def create_app(state: ServerState) -> web.Application:
     origins = Origins(state.flags, state.note)
     app = web.Application(
@@ -51,6 +59,7 @@ def create_app(state: ServerState) -> web.Application:
 @contextlib.asynccontextmanager
 async def serving(state: ServerState, listener: Listener, tls: SSLContext | None) -> AsyncIterator[None]:
     """Leaving the block closes the model, so that running replies end in good form with their text so far."""
+    server_logger.addFilter(_is_our_fault)
     runner = web.AppRunner(create_app(state), handler_cancellation=True, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -45,7 +45,8 @@ def test_every_route_is_documented_unless_it_is_a_page_or_unsupported(server, do
             assert document["paths"][re.sub(r":[^}]*", "", route.path)][route.method.lower()]["summary"], route.path
         else:
             method = route.method.replace("*", "POST")
-            assert requests.request(method, server.url + route.path, timeout=60).status_code == 501, route.path
+            url = server.url + re.sub(r"\{.*\}", "any", route.path)
+            assert requests.request(method, url, timeout=60).status_code == 501, route.path
 
 
 def test_every_example_fits_its_schema_and_works(server, document):
@@ -79,7 +80,7 @@ def test_the_page_shows_every_route_and_loads_nothing_from_elsewhere(server, doc
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):
     examples = os.environ.get("KCPP_FUZZ_EXAMPLES")
-    amount = ["--max-examples", examples] if examples else ["--max-examples", "4", "--seed", "1"]
+    amount = ["--max-examples", examples] if examples else ["--max-examples", "8", "--seed", "1"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *amount]
     command += ["--checks", "not_a_server_error", "--phases", "examples,fuzzing", "--suppress-health-check", "all"]
     command += ["--generation-database", "none", "--no-shrink", "--no-color"]
