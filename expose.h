@@ -38,7 +38,8 @@ typedef enum kcpp_status {
     KCPP_CANCELLED = 4,        /* the progress callback said to stop */
     KCPP_BUFFER_TOO_SMALL = 5, /* nothing was consumed: call again with `length` bytes of room */
     KCPP_TIMED_OUT = 6,
-    KCPP_STOPPED = 7 /* kcpp_model_stop was called */
+    KCPP_STOPPED = 7,         /* kcpp_model_stop was called */
+    KCPP_CONTEXT_EXCEEDED = 8 /* the prompt is too long, and may not or cannot be trimmed */
 } kcpp_status;
 
 typedef struct kcpp_error {
@@ -134,7 +135,8 @@ typedef enum kcpp_property {
     KCPP_PROPERTY_ARCHITECTURE = 0,  /* such as "llama" */
     KCPP_PROPERTY_QUANTIZATION = 1,  /* such as "Q8_0" */
     KCPP_PROPERTY_CHAT_TEMPLATE = 2, /* the Jinja source; empty if there is none, and chats are then ChatML */
-    KCPP_PROPERTY_DEVICES = 3        /* what computes, as a line for the user */
+    KCPP_PROPERTY_DEVICES = 3,       /* what computes, as a line for the user */
+    KCPP_PROPERTY_TEMPLATE_NAMES = 4 /* of the file's other chat templates, each followed by a line break */
 } kcpp_property;
 
 /* `property` is a kcpp_property. */
@@ -156,16 +158,45 @@ KCPP_API kcpp_status kcpp_detokenize(const kcpp_model* model, const int32_t* tok
 /* Writes the bytes that one token stands for in the middle of a text, or its name if it is a control token. */
 KCPP_API kcpp_status kcpp_token_spelling(const kcpp_model* model, int32_t token, kcpp_buffer* text, kcpp_error* error);
 
+typedef enum kcpp_tool_choice {
+    KCPP_TOOL_CHOICE_AUTO = 0,
+    KCPP_TOOL_CHOICE_NONE = 1,
+    KCPP_TOOL_CHOICE_REQUIRED = 2
+} kcpp_tool_choice;
+
+/* docs/chat.md says how a chat is repaired, rendered, trimmed and answered. Any text but `messages` may be empty. */
 typedef struct kcpp_chat {
     size_t size;
     const char* messages; /* a JSON array of messages in OpenAI's form */
     size_t messages_length;
+    const char* tools; /* a JSON array of function tools in OpenAI's form */
+    size_t tools_length;
+    const char* required_tool; /* the name of the one tool to call, once, whatever `tool_choice` says */
+    size_t required_tool_length;
+    const char* template_name; /* "default", or one of KCPP_PROPERTY_TEMPLATE_NAMES */
+    size_t template_name_length;
+    const char* template_source; /* Jinja, in place of any of the model's templates */
+    size_t template_source_length;
+    const char* template_variables; /* a JSON object */
+    size_t template_variables_length;
+    int32_t tool_choice;             /* a kcpp_tool_choice */
+    int32_t parallel_tool_calls;     /* a reply may hold several calls */
     int32_t continue_assistant_turn; /* leave a final assistant message open, to be continued */
+    int32_t add_generation_prompt;   /* otherwise open a new turn for the assistant */
+    int32_t separate_reasoning;      /* thinking comes apart from the text, and without its tags */
 } kcpp_chat;
 
 /* Renders the chat with the model's template, up to where the assistant's text goes on. */
 KCPP_API kcpp_status kcpp_chat_render(const kcpp_model* model, const kcpp_chat* chat, kcpp_buffer* text,
                                       kcpp_error* error);
+
+/* Writes the int32_t ids of the chat's whole prompt, as a request would read it if the context had no limit. */
+KCPP_API kcpp_status kcpp_chat_tokenize(const kcpp_model* model, const kcpp_chat* chat, kcpp_buffer* tokens,
+                                        kcpp_error* error);
+
+/* Writes the GBNF that a request with this JSON Schema would follow. */
+KCPP_API kcpp_status kcpp_json_schema_to_gbnf(const char* schema, size_t schema_length, kcpp_buffer* text,
+                                              kcpp_error* error);
 
 /* ---- Requests ---- */
 
@@ -240,7 +271,7 @@ typedef struct kcpp_grammar {
 
 /* The prompt is `chat` if that is not NULL, else `tokens` if that is not NULL, else `prompt`. Token ids are used as
  * they are; text gets BOS or the model family's prefix. A prompt that leaves the reply too little room loses its
- * oldest tokens, but not that opening or `memory`. */
+ * oldest tokens, or a chat its oldest turns, but not that opening or `memory`. */
 typedef struct kcpp_request {
     size_t size;
     uint64_t id; /* chosen by the caller, and unlike that of any unfinished request */
@@ -279,6 +310,7 @@ typedef struct kcpp_request {
     int32_t render_special;      /* control tokens appear in the text */
     int32_t trim_stop;           /* leave the stop string out of the reply */
     int32_t stream;              /* send text as it comes; otherwise all of it just before the end */
+    int32_t refuse_overflow;     /* a prompt that is too long is not trimmed, but gets KCPP_CONTEXT_EXCEEDED */
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -307,7 +339,11 @@ typedef enum kcpp_finish_reason {
     KCPP_FINISH_CONFLICT = 6 /* bans forbid all that the grammar allows; the event's text says so */
 } kcpp_finish_reason;
 
-/* Every event carries the request's counts and times so far. */
+/* Every event carries the request's counts and times so far.
+ *
+ * In a chat, a text event's buffer has three parts: `reasoning_length` bytes of thinking, more of the answer, and
+ * `tool_calls_length` bytes of JSON. That is an array of objects with a call's "index" and more of its "arguments",
+ * and with an "id" and a "name" that are empty in all but the call's first. */
 typedef struct kcpp_event {
     size_t size;
     uint64_t request_id;
@@ -321,6 +357,10 @@ typedef struct kcpp_event {
     double queue_seconds;      /* from submitting to joining the batch */
     double prompt_seconds;     /* from there to the first token */
     double generation_seconds; /* from the first token to the latest */
+    int32_t trimmed_messages;  /* those that the trimmed tokens made up */
+    int32_t reasoning_tokens;  /* of the generated ones, in thinking blocks */
+    size_t reasoning_length;
+    size_t tool_calls_length;
 } kcpp_event;
 
 /* The records of a text or prompt-scores event: each token in order, followed by its alternatives. */

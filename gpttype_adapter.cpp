@@ -5,6 +5,7 @@
 #include "adapter/abi/translate.h"
 #include "adapter/engine.h"
 #include "adapter/runner/llama_backend.h"
+#include "adapter/sampling/grammar/json_schema.h"
 #include "adapter/text/utf8.h"
 
 using kcpp::InvalidArgument;
@@ -45,6 +46,8 @@ template <typename Body> kcpp_status guarded(kcpp_error* error, const Body& body
     try {
         const kcpp_status status = body();
         return status == KCPP_OK ? status : fail(error, status, explain(status));
+    } catch (const kcpp::ContextExceeded& exception) {
+        return fail(error, KCPP_CONTEXT_EXCEEDED, exception.what(), exception.field);
     } catch (const InvalidArgument& exception) {
         return fail(error, KCPP_INVALID_ARGUMENT, exception.what(), exception.field);
     } catch (const kcpp::LoadFailed& exception) {
@@ -58,6 +61,18 @@ template <typename Body> kcpp_status guarded(kcpp_error* error, const Body& body
     } catch (...) {
         return fail(error, KCPP_ENGINE_FAILED, "an unknown failure");
     }
+}
+
+std::string template_names_of(const kcpp::ModelFacts& facts) {
+    std::string lines;
+    for (const auto& [name, source] : facts.named_templates) {
+        lines += name + "\n";
+    }
+    return lines;
+}
+
+const kcpp::PromptAssembler& assembler_of(const kcpp_model* model) {
+    return required(model, "model").engine.assembler();
 }
 
 const kcpp::Model& model_of(const kcpp_model* model) {
@@ -124,6 +139,8 @@ kcpp_status kcpp_model_property(const kcpp_model* model, int32_t property, kcpp_
             return write_to(text, facts.chat_template);
         case KCPP_PROPERTY_DEVICES:
             return write_to(text, facts.devices);
+        case KCPP_PROPERTY_TEMPLATE_NAMES:
+            return write_to(text, template_names_of(facts));
         default:
             throw InvalidArgument("property", "is not a kcpp_property");
         }
@@ -159,8 +176,19 @@ kcpp_status kcpp_token_spelling(const kcpp_model* model, int32_t token, kcpp_buf
 }
 
 kcpp_status kcpp_chat_render(const kcpp_model* model, const kcpp_chat* chat, kcpp_buffer* text, kcpp_error* error) {
-    return guarded(
-        error, [&] { return write_to(text, model_of(model).chat_template->render(translate(sized(chat, "chat")))); });
+    return guarded(error, [&] { return write_to(text, assembler_of(model).render(translate(sized(chat, "chat")))); });
+}
+
+kcpp_status kcpp_chat_tokenize(const kcpp_model* model, const kcpp_chat* chat, kcpp_buffer* tokens, kcpp_error* error) {
+    return guarded(error, [&] {
+        return write_to(tokens, assembler_of(model).assemble(translate(sized(chat, "chat")), "").joined());
+    });
+}
+
+kcpp_status kcpp_json_schema_to_gbnf(const char* schema, size_t schema_length, kcpp_buffer* text, kcpp_error* error) {
+    return guarded(error, [&] {
+        return write_to(text, kcpp::grammars::schema_to_gbnf(text_of(schema, schema_length, "json_schema")));
+    });
 }
 
 kcpp_status kcpp_request_submit(kcpp_model* model, const kcpp_request* request, kcpp_error* error) {
@@ -183,8 +211,7 @@ kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* e
         sized(records, "records");
         const auto timeout = timeout_ms < 0 ? std::nullopt : std::optional(std::chrono::milliseconds(timeout_ms));
         const auto take = [&](const kcpp::Event& next) {
-            translate(next, result);
-            const kcpp_status for_text = write_to(text, next.text);
+            const kcpp_status for_text = write_to(text, translate(next, result));
             const kcpp_status for_records = next.kind == kcpp::EventKind::finished
                                                 ? write_to(records, ban_uses_of(next))
                                                 : write_to(records, scores_of(next));

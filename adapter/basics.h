@@ -32,6 +32,10 @@ struct InvalidArgument : std::runtime_error {
     std::string field;
 };
 
+struct ContextExceeded : InvalidArgument {
+    using InvalidArgument::InvalidArgument;
+};
+
 struct LoadFailed : std::runtime_error {
     using std::runtime_error::runtime_error;
 };

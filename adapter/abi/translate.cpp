@@ -2,6 +2,8 @@
 
 #include "adapter/abi/arguments.h"
 
+#include <json.h>
+
 namespace kcpp::abi {
 namespace {
 
@@ -12,6 +14,7 @@ static_assert(static_cast<int>(EventKind::prompt_scores) == KCPP_EVENT_PROMPT_SC
 static_assert(static_cast<int>(FinishReason::stop_string) == KCPP_FINISH_STOP_STRING);
 static_assert(static_cast<int>(FinishReason::cancelled) == KCPP_FINISH_CANCELLED);
 static_assert(static_cast<int>(FinishReason::conflict) == KCPP_FINISH_CONFLICT);
+static_assert(static_cast<int>(ToolChoice::required) == KCPP_TOOL_CHOICE_REQUIRED);
 
 SamplingSettings sampling_of(const kcpp_sampling& given) {
     SamplingSettings settings;
@@ -110,6 +113,15 @@ ReplyOptions reply_of(const kcpp_request& given) {
     return reply;
 }
 
+std::string json_of(const std::vector<ToolCallDelta>& deltas) {
+    common_json list = common_json::array();
+    for (const ToolCallDelta& delta : deltas) {
+        list.push_back(
+            {{"index", delta.index}, {"id", delta.id}, {"name", delta.name}, {"arguments", delta.arguments}});
+    }
+    return list.dump();
+}
+
 } // namespace
 
 LoadOptions translate(const kcpp_model_options& given) {
@@ -129,7 +141,22 @@ LoadOptions translate(const kcpp_model_options& given) {
 }
 
 Chat translate(const kcpp_chat& given) {
-    return {text_of(given.messages, given.messages_length, "messages"), given.continue_assistant_turn != 0};
+    if (given.tool_choice < KCPP_TOOL_CHOICE_AUTO || given.tool_choice > KCPP_TOOL_CHOICE_REQUIRED) {
+        throw InvalidArgument("tool_choice", "is not a kcpp_tool_choice");
+    }
+    Chat chat;
+    chat.messages = text_of(given.messages, given.messages_length, "messages");
+    chat.tools = text_of(given.tools, given.tools_length, "tools");
+    chat.required_tool = text_of(given.required_tool, given.required_tool_length, "required_tool");
+    chat.template_name = text_of(given.template_name, given.template_name_length, "template_name");
+    chat.template_source = text_of(given.template_source, given.template_source_length, "template_source");
+    chat.template_variables = text_of(given.template_variables, given.template_variables_length, "template_variables");
+    chat.tool_choice = static_cast<ToolChoice>(given.tool_choice);
+    chat.parallel_tool_calls = given.parallel_tool_calls != 0;
+    chat.continue_assistant_turn = given.continue_assistant_turn != 0;
+    chat.add_generation_prompt = given.add_generation_prompt != 0;
+    chat.separate_reasoning = given.separate_reasoning != 0;
+    return chat;
 }
 
 RequestOptions translate(const kcpp_request& given) {
@@ -147,6 +174,7 @@ RequestOptions translate(const kcpp_request& given) {
     options.negative_prompt = text_of(given.negative_prompt, given.negative_prompt_length, "negative_prompt");
     options.reply = reply_of(given);
     options.max_context_length = given.max_context_length;
+    options.refuse_overflow = given.refuse_overflow != 0;
     options.suffix_first = given.suffix_first != 0;
     options.cache_prompt = given.cache_prompt != 0;
     options.score_prompt = given.score_prompt != 0;
@@ -154,7 +182,7 @@ RequestOptions translate(const kcpp_request& given) {
     return options;
 }
 
-void translate(const Event& event, kcpp_event& result) {
+std::string translate(const Event& event, kcpp_event& result) {
     result.request_id = event.request_id;
     result.kind = static_cast<int32_t>(event.kind);
     result.finish_reason = static_cast<int32_t>(event.finish_reason);
@@ -166,6 +194,12 @@ void translate(const Event& event, kcpp_event& result) {
     result.queue_seconds = event.usage.queue_seconds;
     result.prompt_seconds = event.usage.prompt_seconds;
     result.generation_seconds = event.usage.generation_seconds;
+    result.trimmed_messages = event.usage.trimmed_messages;
+    result.reasoning_tokens = event.usage.reasoning_tokens;
+    const std::string calls = event.tool_calls.empty() ? "" : json_of(event.tool_calls);
+    result.reasoning_length = event.reasoning.size();
+    result.tool_calls_length = calls.size();
+    return event.reasoning + event.text + calls;
 }
 
 std::vector<kcpp_token_score> scores_of(const Event& event) {

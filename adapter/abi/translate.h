@@ -11,7 +11,8 @@ LoadOptions translate(const kcpp_model_options& given);
 Chat translate(const kcpp_chat& given);
 RequestOptions translate(const kcpp_request& given);
 
-void translate(const Event& event, kcpp_event& result);
+// Returns what goes into the text buffer.
+std::string translate(const Event& event, kcpp_event& result);
 std::vector<kcpp_token_score> scores_of(const Event& event);
 std::vector<kcpp_ban_use> ban_uses_of(const Event& event);
 

@@ -1,43 +1,48 @@
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
+#include "adapter/chat/chat_request.h"
+#include "adapter/runner/vocabulary.h"
 
+#include <memory>
+
+struct common_chat_params;
 struct common_chat_templates;
-struct llama_model;
+struct common_chat_templates_inputs;
 
 namespace kcpp {
 
-// As kcpp_chat in expose.h.
-struct Chat {
-    std::string messages_json;
-    bool continue_assistant_turn = true;
-};
-
-struct ThinkingTags {
-    std::string start = "<think>";
-    std::vector<std::string> ends = {"</think>"}; // any of these closes a block; the first is the one to write
-};
-
-// A model's Jinja chat template. Safe to use from many threads at once.
+// One compiled Jinja template, and what trying it out has shown. Safe to use from many threads at once.
 class ChatTemplate {
   public:
-    // ChatML stands in where the model has none. One that does not parse fails each chat, but not the model.
-    explicit ChatTemplate(const llama_model& model);
-    explicit ChatTemplate(const std::string& source);
+    // An empty source is ChatML. One that does not parse still makes an object, so that it fails chats only.
+    ChatTemplate(const std::string& source, const Vocabulary& vocabulary);
 
-    // Throws InvalidArgument for messages that are malformed, or that the template refuses.
-    std::string render(const Chat& chat) const;
+    const std::string& parse_failure() const { return parse_failure_; }
+    // Throws InvalidArgument for messages that the template refuses.
+    common_chat_params apply(const common_chat_templates_inputs& inputs) const;
+
     // The usual ones, if the template shows none.
     const ThinkingTags& thinking_tags() const { return thinking_tags_; }
+    bool thinks() const { return thinks_; }
+    // A reply is the answer itself, with no markup around it.
+    bool is_plain() const { return is_plain_; }
+    bool has_call_syntax() const { return has_call_syntax_; }
+    bool describes_tools() const { return describes_tools_; }
 
   private:
-    ChatTemplate(const llama_model* model, const std::string& source);
+    void try_plain_chat();
+    void try_tools();
 
     std::shared_ptr<const common_chat_templates> templates_;
     std::string parse_failure_;
     ThinkingTags thinking_tags_;
+    bool thinks_ = false;
+    bool is_plain_ = false;
+    bool has_call_syntax_ = false;
+    bool describes_tools_ = false;
 };
+
+// The cause of one of llama.cpp's errors, without the lines of a template or the JSON that it quotes.
+std::string cause_of(const std::exception& error);
 
 } // namespace kcpp

@@ -10,6 +10,13 @@ constexpr int rejections_before_sweep = 8;
 // The rest of the batch waits while tokens are tried, so a position counts as a dead end after this many.
 constexpr int most_rejections = 2 * few_choices;
 constexpr int most_setbacks = 512;
+constexpr size_t longest_pattern_trigger = 256; // bytes
+
+std::vector<std::string> all_stops(const ReplyOptions& options) {
+    std::vector<std::string> stops = options.stops;
+    stops.insert(stops.end(), options.turn_stops.begin(), options.turn_stops.end());
+    return stops;
+}
 
 Finish conflict() {
     return {FinishReason::conflict, "the bans forbid every way to go on that the request's other rules allow"};
@@ -25,11 +32,13 @@ void append_scores(std::vector<ScoredToken>& records, const std::vector<TokenSco
 
 Reply::Reply(const ReplyOptions& options, Toolkit& toolkit, Tokens prompt, int max_length)
     : rules_(options, toolkit), tokens_(std::move(prompt)), prompt_length_(count(tokens_)), max_length_(max_length),
-      unread_grammar_prefix_(options.grammar_prefix), text_(options.stops, options.trim_stop), positions_(1) {
+      unread_grammar_prefix_(options.grammar_prefix), unread_grammar_openings_(options.grammar_openings),
+      text_(all_stops(options), options.trim_stop), positions_(1) {
     State& state = positions_.front().state;
     state.sampler = initial_sampler_state(rules_.sampling);
     if (rules_.thinking) {
-        state.thinking = rules_.thinking->after_prompt(tokens_);
+        state.thinking = options.turn.empty() ? rules_.thinking->after_prompt(tokens_)
+                                              : rules_.thinking->after_turn_start(options.turn);
     }
     state.grammar = rules_.grammar_start;
     state.grammar_applies = rules_.grammar && !(rules_.grammar_awaits_thinking && state.thinking.open);
@@ -57,11 +66,27 @@ void Reply::read_grammar_prefix() {
     state.grammar = *advanced;
 }
 
+void Reply::read_grammar_opening() {
+    const std::vector<Pieces> openings = std::exchange(unread_grammar_openings_, {});
+    State& state = positions_.front().state;
+    if (openings.empty() || !state.grammar_applies) {
+        return;
+    }
+    for (const Pieces& opening : openings) {
+        if (const auto advanced = rules_.grammar->advance(rules_.grammar_start, opening)) {
+            state.grammar = *advanced;
+            return;
+        }
+    }
+    throw std::runtime_error("the start of the assistant's turn does not fit the chat template's own grammar");
+}
+
 std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const float* negative_logits) {
     if (tokens_left() == 0) {
         return Finish{FinishReason::length, ""};
     }
     read_grammar_prefix();
+    read_grammar_opening();
     note_if_best_token_is_banned(logits);
     // A token that is rejected where it stands costs only another draw from the same logits.
     const int position = length();
@@ -125,8 +150,7 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
         state.grammar = rules_.grammar->advance(state.grammar, token);
     }
     if (rules_.thinking) {
-        rules_.thinking->advance(state.thinking, token, positions_.back().was_forced);
-        state.grammar_applies = state.grammar_applies || (rules_.grammar && !state.thinking.open);
+        follow_thinking(state, token);
     }
     matches_ = std::exchange(state.deferred, {});
     if (rules_.bans) {
@@ -134,9 +158,11 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
     }
     positions_.push_back(std::move(next));
     tokens_.push_back(token);
+    look_for_trigger_pattern(positions_.back().state);
 
     if (auto stop = text_.append(rules_.text_of(token))) {
-        return Finish{FinishReason::stop_string, std::move(*stop)};
+        const bool ends_turn = std::count(rules_.turn_stops.begin(), rules_.turn_stops.end(), *stop) > 0;
+        return ends_turn ? Finish{FinishReason::end_token, ""} : Finish{FinishReason::stop_string, std::move(*stop)};
     }
     if (rules_.ends_reply(token)) {
         return Finish{FinishReason::end_token, ""};
@@ -147,6 +173,32 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
         }
     }
     return tokens_left() > 0 ? std::nullopt : std::optional(Finish{FinishReason::length, ""});
+}
+
+// A trigger that is only thought about starts no grammar. But the tag that opens a call may also close the thinking.
+void Reply::follow_thinking(State& state, Token token) const {
+    const std::string_view closed_by = rules_.thinking->advance(state.thinking, token, positions_.back().was_forced);
+    if (!rules_.grammar || (state.grammar_applies && !state.grammar.awaits_trigger())) {
+        return;
+    }
+    if (!closed_by.empty() && state.grammar.awaits_trigger()) {
+        state.grammar = rules_.grammar->advance(rules_.grammar_start, closed_by).value_or(rules_.grammar_start);
+    }
+    state.grammar_applies = !state.thinking.open;
+}
+
+void Reply::look_for_trigger_pattern(State& state) const {
+    if (!state.grammar_applies || !state.grammar.awaits_trigger() || !rules_.grammar->has_patterns()) {
+        return;
+    }
+    std::string latest;
+    size_t of_reply = std::string::npos;
+    for (int index = count(tokens_) - 1; index >= 0 && latest.size() < longest_pattern_trigger; --index) {
+        latest.insert(0, rules_.vocabulary.spelling(tokens_[index]));
+        of_reply = index == prompt_length_ ? latest.size() : of_reply;
+    }
+    const size_t reply_start = of_reply == std::string::npos ? of_reply : latest.size() - of_reply;
+    state.grammar = rules_.grammar->after_pattern(latest, reply_start).value_or(state.grammar);
 }
 
 void Reply::settle() {
@@ -182,12 +234,13 @@ Released Reply::release(bool ended) {
     if (ended) {
         drop_final_ban();
     }
-    Released released{ended ? text_.release_rest() : text_.release(settled_, /*whole_tokens=*/rules_.top_logprobs >= 0),
-                      {}};
+    Released released{
+        ended ? text_.release_rest() : text_.release(settled_, /*whole_tokens=*/rules_.top_logprobs >= 0), {}, {}};
     const int sent = ended ? text_.visible_tokens() : std::min(settled_, text_.released_tokens());
     for (; sent_ < sent; ++sent_) {
         if (!rules_.ends_reply(token_at(sent_))) {
             append_scores(released.scores, positions_[sent_].scores);
+            released.pieces.push_back({token_at(sent_), std::string(text_.visible_part_of(sent_))});
         }
         // Nothing can come back here, and a long list of patterns or forbidden tokens is large.
         positions_[sent_] = {};

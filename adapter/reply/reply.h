@@ -19,6 +19,7 @@ struct Finish {
 struct Released {
     std::string text;
     std::vector<ScoredToken> scores;
+    Pieces pieces; // the tokens whose text has now been released in full
 };
 
 void append_scores(std::vector<ScoredToken>& records, const std::vector<TokenScore>& scores);
@@ -32,6 +33,7 @@ class Reply {
     const Tokens& tokens() const { return tokens_; }
     int length() const { return count(positions_) - 1; }
     int tokens_left() const { return max_length_ - length(); }
+    int reasoning_tokens() const { return positions_.back().state.thinking.used; }
     const ReplyRules& rules() const { return rules_; }
     // How often each ban has sent the reply back.
     const std::map<int, int>& rewinds() const { return rewinds_; }
@@ -70,6 +72,9 @@ class Reply {
 
     Token token_at(int position) const { return tokens_[prompt_length_ + position]; }
     void read_grammar_prefix();
+    void read_grammar_opening();
+    void follow_thinking(State& state, Token token) const;
+    void look_for_trigger_pattern(State& state) const;
     Token choose(Sampler& sampler, const float* logits, const float* negative_logits, SamplerState& sampler_state);
     std::optional<Finish> append(Token token, const SamplerState& sampler_state);
     void settle();
@@ -93,6 +98,7 @@ class Reply {
     int prompt_length_;
     int max_length_;
     std::string unread_grammar_prefix_;
+    std::vector<Pieces> unread_grammar_openings_;
     ReplyText text_;
     std::vector<Position> positions_; // one for each token, and one for the next
     std::vector<BanMatch> matches_;   // that the last token completed

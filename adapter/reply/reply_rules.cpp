@@ -7,21 +7,21 @@ namespace {
 
 constexpr int most_top_logprobs = 100;
 
-ThinkingTags thinking_tags(const ReplyOptions& options, const Model& model) {
-    ThinkingTags tags = model.chat_template->thinking_tags();
-    if (!options.reasoning_start.empty()) {
-        tags.start = options.reasoning_start;
+} // namespace
+
+ThinkingTags ReplyOptions::thinking_tags(const ChatTemplate& chat_template) const {
+    ThinkingTags tags = chat_template.thinking_tags();
+    if (!reasoning_start.empty()) {
+        tags.start = reasoning_start;
     }
-    if (!options.reasoning_end.empty()) {
-        tags.ends = {options.reasoning_end};
+    if (!reasoning_end.empty()) {
+        tags.ends = {reasoning_end};
     }
     return tags;
 }
 
-} // namespace
-
 ReplyRules::ReplyRules(const ReplyOptions& options, Toolkit& toolkit)
-    : vocabulary(*toolkit.model.vocabulary), sampling(options.sampling),
+    : vocabulary(*toolkit.model.vocabulary), sampling(options.sampling), turn_stops(options.turn_stops),
       min_tokens(options.ban_eos_token && !options.bypass_eos ? to_the_end : options.min_tokens),
       top_logprobs(options.top_logprobs), post_sampling_probs(options.post_sampling_probs),
       bypass_eos(options.bypass_eos && !options.grammar), render_special(options.render_special) {
@@ -44,12 +44,13 @@ ReplyRules::ReplyRules(const ReplyOptions& options, Toolkit& toolkit)
     if (options.grammar) {
         grammar = toolkit.grammars.compile(*options.grammar);
         grammar_start = grammar->start();
-        grammar_is_lazy = !options.grammar->triggers.empty();
+        grammar_is_lazy = options.grammar->is_lazy();
         grammar_awaits_thinking = options.grammar->is_schema || grammar_is_lazy;
     }
-    if (options.reasoning_budget >= 0 || grammar_awaits_thinking) {
-        thinking.emplace(vocabulary, thinking_tags(options, toolkit.model), options.reasoning_budget,
-                         options.reasoning_budget_message);
+    if (options.reasoning_budget >= 0 || grammar_awaits_thinking || options.chat_tags) {
+        thinking.emplace(vocabulary,
+                         options.chat_tags.value_or(options.thinking_tags(toolkit.assembler.templates().own())),
+                         options.reasoning_budget, options.reasoning_budget_message);
     }
 }
 

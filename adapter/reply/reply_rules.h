@@ -41,6 +41,15 @@ struct ReplyOptions {
     bool ban_eos_token = false;
     bool bypass_eos = false;
     bool render_special = false;
+
+    // The rest is what a chat adds.
+    std::optional<ThinkingTags> chat_tags;
+    Pieces turn;                          // the start of the assistant's turn, which ends the prompt
+    std::vector<std::string> turn_stops;  // these end the turn as an end token would
+    std::vector<Pieces> grammar_openings; // the grammar has produced the first of these that fits it
+
+    // The template's, unless the request names others.
+    ThinkingTags thinking_tags(const ChatTemplate& chat_template) const;
 };
 
 struct ReplyRules {
@@ -54,8 +63,9 @@ struct ReplyRules {
     const Vocabulary& vocabulary;
     SamplingSettings sampling;
     std::vector<std::pair<Token, std::string>> stop_tokens; // a control token adds no text, so only its id can match
-    std::shared_ptr<const BanList> bans;                    // null if there are none
-    std::shared_ptr<Grammar> grammar;                       // null if there is none
+    std::vector<std::string> turn_stops;
+    std::shared_ptr<const BanList> bans; // null if there are none
+    std::shared_ptr<Grammar> grammar;    // null if there is none
     GrammarState grammar_start;
     bool grammar_awaits_thinking = false; // a schema describes the answer, not a thinking block that the prompt opened
     bool grammar_is_lazy = false;

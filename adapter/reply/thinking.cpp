@@ -23,6 +23,14 @@ ThinkingState Thinking::after_prompt(const Tokens& prompt) const {
     return state;
 }
 
+ThinkingState Thinking::after_turn_start(const Pieces& turn) const {
+    ThinkingState state;
+    for (const Piece& piece : turn) {
+        read(state, piece.text);
+    }
+    return state;
+}
+
 std::string_view Thinking::after_first_block(std::string_view text) const {
     for (const std::string& end : tags_.ends) {
         if (const size_t found = text.find(end); found != std::string_view::npos) {
@@ -39,26 +47,31 @@ Token Thinking::forced_token(const ThinkingState& state) const {
     return is_due && state.forced < count(closing_) ? closing_[state.forced] : no_token;
 }
 
-void Thinking::advance(ThinkingState& state, Token token, bool was_forced) const {
+std::string_view Thinking::advance(ThinkingState& state, Token token, bool was_forced) const {
     state.used += state.open ? 1 : 0;
-    read(state, vocabulary_.spelling(token));
+    const std::string_view closed_by = read(state, vocabulary_.spelling(token));
     state.forced = was_forced && state.open ? state.forced + 1 : 0;
+    return closed_by;
 }
 
-void Thinking::read(ThinkingState& state, std::string_view text) const {
+std::string_view Thinking::read(ThinkingState& state, std::string_view text) const {
     const auto ends_with = [&](const std::string& tag) {
         return state.tail.size() >= tag.size() &&
                state.tail.compare(state.tail.size() - tag.size(), tag.size(), tag) == 0;
     };
+    std::string_view closed_by;
     for (const char byte : text) {
         state.tail += byte;
-        if (state.open ? std::any_of(tags_.ends.begin(), tags_.ends.end(), ends_with) : ends_with(tags_.start)) {
+        const auto end = std::find_if(tags_.ends.begin(), tags_.ends.end(), ends_with);
+        if (state.open ? end != tags_.ends.end() : ends_with(tags_.start)) {
+            closed_by = state.open ? *end : std::string_view();
             state.open = !state.open;
             state.tail.clear();
         }
     }
     constexpr size_t longest_character = 4;
     state.tail.erase(0, state.tail.size() - std::min(state.tail.size(), std::max(longest_tag_, longest_character)));
+    return closed_by;
 }
 
 } // namespace kcpp

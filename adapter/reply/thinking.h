@@ -1,7 +1,7 @@
 // Follows a reply in and out of its thinking blocks, and closes one that has used its budget.
 #pragma once
 
-#include "adapter/chat/chat_template.h"
+#include "adapter/chat/chat_request.h"
 #include "adapter/runner/vocabulary.h"
 
 namespace kcpp {
@@ -19,14 +19,16 @@ class Thinking {
     Thinking(const Vocabulary& vocabulary, ThinkingTags tags, int budget, const std::string& message);
 
     ThinkingState after_prompt(const Tokens& prompt) const;
+    ThinkingState after_turn_start(const Pieces& turn) const;
     // What follows the first closing tag, or all of the text if it has none.
     std::string_view after_first_block(std::string_view text) const;
     // The token that must come next, if the budget is used up.
     Token forced_token(const ThinkingState& state) const;
-    void advance(ThinkingState& state, Token token, bool was_forced) const;
+    // Returns the closing tag that the token completed, if any.
+    std::string_view advance(ThinkingState& state, Token token, bool was_forced) const;
 
   private:
-    void read(ThinkingState& state, std::string_view text) const;
+    std::string_view read(ThinkingState& state, std::string_view text) const;
 
     const Vocabulary& vocabulary_;
     ThinkingTags tags_;

@@ -150,12 +150,27 @@ Capacity plan_memory(const LoadOptions& options, Placement& placement) {
     });
 }
 
+std::map<std::string, std::string> named_templates_of(const llama_model& model) {
+    const std::string prefix = "tokenizer.chat_template.";
+    std::map<std::string, std::string> templates;
+    for (int index = 0; index < llama_model_meta_count(&model); ++index) {
+        char key[256] = "";
+        llama_model_meta_key_by_index(&model, index, key, sizeof(key));
+        const char* name = key + prefix.size();
+        if (const char* source = string_starts_with(key, prefix) ? llama_model_chat_template(&model, name) : nullptr) {
+            templates[name] = source;
+        }
+    }
+    return templates;
+}
+
 ModelFacts describe(const llama_model& model, const llama_model_params& parameters) {
     ModelFacts facts;
     facts.architecture = architecture_of(model);
     facts.quantization = llama_ftype_name(llama_model_ftype(&model));
     const char* chat_template = llama_model_chat_template(&model, nullptr);
     facts.chat_template = chat_template != nullptr ? chat_template : "";
+    facts.named_templates = named_templates_of(model);
     facts.parameters = llama_model_n_params(&model);
     facts.weight_bytes = llama_model_size(&model);
     facts.trained_context = llama_model_n_ctx_train(&model);
@@ -193,7 +208,6 @@ Model load_llama_model(const LoadOptions& options) {
     model.facts.parallel_requests = capacity.parallel_requests;
     model.facts.threads = threads;
     model.vocabulary = std::make_unique<LlamaVocabulary>(weights);
-    model.chat_template = std::make_unique<ChatTemplate>(*weights);
     model.runner = std::make_unique<LlamaRunner>(weights, context_parameters(capacity, threads));
     return model;
 }

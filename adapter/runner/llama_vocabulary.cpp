@@ -8,6 +8,7 @@ namespace kcpp {
 LlamaVocabulary::LlamaVocabulary(std::shared_ptr<llama_model> model)
     : model_(std::move(model)), vocab_(llama_model_get_vocab(model_.get())) {
     special_tokens_.bos = llama_vocab_bos(vocab_);
+    special_tokens_.eos = llama_vocab_eos(vocab_);
     special_tokens_.add_bos = llama_vocab_get_add_bos(vocab_);
     special_tokens_.infill_prefix = llama_vocab_fim_pre(vocab_);
     special_tokens_.infill_suffix = llama_vocab_fim_suf(vocab_);

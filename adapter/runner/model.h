@@ -1,11 +1,11 @@
 // An open model, whatever computes it.
 #pragma once
 
-#include "adapter/chat/chat_template.h"
 #include "adapter/runner/runner.h"
 #include "adapter/runner/vocabulary.h"
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -28,6 +28,7 @@ struct ModelFacts {
     std::string architecture;
     std::string quantization;
     std::string chat_template;
+    std::map<std::string, std::string> named_templates; // any others, by name
     std::string devices;
     uint64_t parameters = 0;
     uint64_t weight_bytes = 0;
@@ -42,7 +43,6 @@ struct ModelFacts {
 struct Model {
     ModelFacts facts;
     std::unique_ptr<const Vocabulary> vocabulary;
-    std::unique_ptr<const ChatTemplate> chat_template;
     std::unique_ptr<Runner> runner;
 };
 

@@ -17,7 +17,15 @@ struct SpecialTokens {
     Token infill_prefix = no_token;
     Token infill_suffix = no_token;
     Token infill_middle = no_token;
+    Token eos = no_token; // the one end token that templates know by name
 };
+
+// Some text, and the token that it is, if it is one.
+struct Piece {
+    Token token;
+    std::string text;
+};
+using Pieces = std::vector<Piece>;
 
 // Turns text into tokens and back. Safe to use from many threads at once. Ids must be below size().
 class Vocabulary {

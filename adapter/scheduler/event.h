@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapter/basics.h"
+#include "adapter/chat/chat_request.h"
 
 #include <map>
 
@@ -21,6 +22,8 @@ struct Usage {
     double queue_seconds = 0;
     double prompt_seconds = 0;
     double generation_seconds = 0;
+    int trimmed_messages = 0;
+    int reasoning_tokens = 0;
 };
 
 struct ScoredToken {
@@ -38,6 +41,8 @@ struct Event {
     bool urgent = false; // someone is waiting for this very event, so it is not gathered with later ones
     std::vector<ScoredToken> scores;
     std::map<int, int> rewinds; // at the end: how often each ban caused one
+    std::string reasoning;
+    std::vector<ToolCallDelta> tool_calls;
 };
 
 } // namespace kcpp

@@ -3,6 +3,19 @@
 #include <algorithm>
 
 namespace kcpp {
+namespace {
+
+void append_deltas(std::vector<ToolCallDelta>& deltas, std::vector<ToolCallDelta> more) {
+    for (ToolCallDelta& delta : more) {
+        if (!deltas.empty() && deltas.back().index == delta.index) {
+            deltas.back().arguments += delta.arguments;
+        } else {
+            deltas.push_back(std::move(delta));
+        }
+    }
+}
+
+} // namespace
 
 void EventQueue::push(Event event) {
     std::unique_lock lock(mutex_);
@@ -12,6 +25,8 @@ void EventQueue::push(Event event) {
                                      [&](const Event& queued) { return queued.request_id == event.request_id; });
     if (latest != events_.rend() && latest->kind == event.kind && event.kind != EventKind::finished) {
         latest->text += event.text;
+        latest->reasoning += event.reasoning;
+        append_deltas(latest->tool_calls, std::move(event.tool_calls));
         latest->scores.insert(latest->scores.end(), event.scores.begin(), event.scores.end());
         latest->usage = event.usage;
     } else {

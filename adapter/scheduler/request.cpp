@@ -1,5 +1,7 @@
 #include "adapter/scheduler/request.h"
 
+#include "adapter/chat/chat_reply.h"
+#include "adapter/text/overflow.h"
 #include "adapter/text/utf8.h"
 
 #include <algorithm>
@@ -24,6 +26,7 @@ Usage usage_before_reading(const Prompt& prompt) {
     Usage usage;
     usage.prompt_tokens = count(prompt.tokens);
     usage.trimmed_tokens = prompt.trimmed_tokens;
+    usage.trimmed_messages = prompt.trimmed_messages;
     return usage;
 }
 
@@ -33,6 +36,8 @@ struct Request::Prompts {
     Prompt main;
     Tokens negative;
     int max_length = 0;
+    ReplyOptions reply;
+    std::unique_ptr<ReplyReader> reader;
 };
 
 Request::Prompts Request::prepare_prompts(const RequestOptions& options, const Toolkit& toolkit) {
@@ -58,11 +63,19 @@ Request::Prompts Request::prepare_prompts(const RequestOptions& options, const T
         toolkit.assembler.add_suffix(parts, options.suffix, options.suffix_first, context_size);
     }
     // Scores of a text that has lost its start would be silently wrong, so the reply gives way instead.
-    Prompts prompts{toolkit.assembler.fit(std::move(parts), context_size, options.score_prompt ? 0 : max_length), {}};
-    if (options.score_prompt && prompts.main.trimmed_tokens > 0) {
-        throw InvalidArgument("prompt", "is " + std::to_string(prompts.main.trimmed_tokens) +
-                                            " tokens too long for the context, so it cannot be scored");
+    const int reply_room = options.score_prompt ? 0 : max_length;
+    const int length = count(parts.joined());
+    const int room = prompt_room(context_size, reply_room);
+    if (length > room && (options.score_prompt || options.refuse_overflow)) {
+        throw ContextExceeded(parts.conversation ? "messages" : "prompt",
+                              "the prompt has " + std::to_string(length) + " tokens, and the context has room for " +
+                                  std::to_string(room) + (options.score_prompt ? ", so it cannot be scored" : ""));
     }
+    const std::shared_ptr<Conversation> conversation = parts.conversation;
+    Prompts prompts;
+    prompts.main = toolkit.assembler.fit(std::move(parts), context_size, reply_room);
+    prompts.reply = options.reply;
+    prompts.reader = conversation ? prepare_chat_reply(*conversation, prompts.reply) : nullptr;
     prompts.max_length = std::clamp(context_size - count(prompts.main.tokens), 0, max_length);
     if (!negative.empty()) {
         prompts.negative = prompts.main.tokens;
@@ -77,9 +90,9 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit)
 Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts)
     : id_(options.id), usage_(usage_before_reading(prompts.main)), pinned_(prompts.main.pinned),
       message_starts_(std::move(prompts.main.message_starts)),
-      reply_(options.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
-      negative_tokens_(std::move(prompts.negative)), negative_prompt_length_(count(negative_tokens_)),
-      cache_prompt_(options.cache_prompt), stream_(options.stream) {
+      reply_(prompts.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
+      reader_(std::move(prompts.reader)), negative_tokens_(std::move(prompts.negative)),
+      negative_prompt_length_(count(negative_tokens_)), cache_prompt_(options.cache_prompt), stream_(options.stream) {
     if (options.score_prompt) {
         // Nothing comes before the first token, so it has no probability.
         prompt_scores_.push_back({tokens(main_lane).front(), std::numeric_limits<float>::quiet_NaN(), 0});
@@ -142,6 +155,7 @@ Event Request::event(EventKind kind) const {
     event.kind = kind;
     event.usage = usage_;
     event.usage.generated_tokens = reply_.length();
+    event.usage.reasoning_tokens = reply_.reasoning_tokens();
     return event;
 }
 
@@ -159,11 +173,14 @@ std::optional<Event> Request::take_text_event(bool ended) {
         return std::nullopt;
     }
     Released released = reply_.release(ended);
-    if (released.text.empty() && released.scores.empty()) {
+    ReplyDelta delta = reader_ ? reader_->read(released.pieces, ended) : ReplyDelta{"", std::move(released.text), {}};
+    if (delta.reasoning.empty() && delta.text.empty() && delta.tool_calls.empty() && released.scores.empty()) {
         return std::nullopt;
     }
     Event text = event(EventKind::text);
-    text.text = std::move(released.text);
+    text.reasoning = std::move(delta.reasoning);
+    text.text = std::move(delta.text);
+    text.tool_calls = std::move(delta.tool_calls);
     text.scores = std::move(released.scores);
     text.urgent = !std::exchange(has_sent_text_, true);
     return text;

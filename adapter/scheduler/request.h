@@ -1,5 +1,6 @@
 #pragma once
 
+#include "adapter/chat/reply_reader.h"
 #include "adapter/reply/reply.h"
 
 #include <atomic>
@@ -16,6 +17,7 @@ struct RequestOptions {
     std::string negative_prompt;
     ReplyOptions reply;
     int max_context_length = 0;
+    bool refuse_overflow = false;
     bool suffix_first = false;
     bool cache_prompt = true;
     bool score_prompt = false;
@@ -81,6 +83,7 @@ class Request {
     int pinned_;
     std::vector<int> message_starts_;
     Reply reply_;
+    std::unique_ptr<ReplyReader> reader_; // for a chat
     Tokens negative_tokens_;
     int negative_prompt_length_;
     bool cache_prompt_;

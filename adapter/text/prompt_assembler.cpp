@@ -1,5 +1,6 @@
 #include "adapter/text/prompt_assembler.h"
 
+#include "adapter/chat/conversation.h"
 #include "adapter/text/overflow.h"
 
 #include <algorithm>
@@ -29,6 +30,31 @@ int drop_front(Tokens& tokens, int wanted) {
     const int dropped = std::clamp(wanted, 0, count(tokens));
     tokens.erase(tokens.begin(), tokens.begin() + dropped);
     return dropped;
+}
+
+// Whether a prompt opens with BOS is for the model and the user to say, not the template.
+std::string without_bos(std::string text, const Vocabulary& vocabulary) {
+    const SpecialTokens& special = vocabulary.special_tokens();
+    if (special.add_bos && special.bos != no_token) {
+        remove_prefix(text, vocabulary.spelling(special.bos));
+    }
+    return text;
+}
+
+// The point from which the chat should resume, given where its messages start.
+int choose_resumption(const std::vector<int>& points, const std::vector<int>& starts, Overflow overflow) {
+    std::vector<int> located;
+    for (const int point : points) {
+        if (starts[point] >= 0) {
+            located.push_back(point);
+            overflow.cuts.push_back(starts[point]);
+        }
+    }
+    if (located.empty()) {
+        return points[points.size() / 2];
+    }
+    const auto chosen = std::find(overflow.cuts.begin(), overflow.cuts.end(), choose_cut(overflow));
+    return located[chosen - overflow.cuts.begin()];
 }
 
 bool is_glm(const ModelFacts& facts) {
@@ -61,10 +87,14 @@ Tokens PromptParts::joined() const {
 }
 
 PromptAssembler::PromptAssembler(const Model& model, bool no_bos_token)
-    : model_(model), vocabulary_(*model.vocabulary),
+    : vocabulary_(*model.vocabulary), templates_(model),
       add_bos_(!no_bos_token && vocabulary_.special_tokens().bos != no_token &&
                (vocabulary_.special_tokens().add_bos || model.facts.architecture == "gemma4")),
       is_glm_(is_glm(model.facts)), needs_thought_channel_(has_empty_thought_channel(model.facts)) {}
+
+std::string PromptAssembler::render(const Chat& chat) const {
+    return ControlText::unmarked(without_bos(Conversation(chat, templates_).prompt(), vocabulary_));
+}
 
 PromptParts PromptAssembler::assemble(const PromptSource& source, const std::string& memory) const {
     if (const auto* tokens = std::get_if<Tokens>(&source)) {
@@ -72,12 +102,19 @@ PromptParts PromptAssembler::assemble(const PromptSource& source, const std::str
         return open_with_bos({{}, vocabulary_.tokenize(memory), *tokens, {}}, /*even_if_absent=*/false);
     }
     if (const auto* chat = std::get_if<Chat>(&source)) {
-        return assemble_text(memory, model_.chat_template->render(*chat), /*is_templated=*/true);
+        auto conversation = std::make_shared<Conversation>(*chat, templates_);
+        PromptParts parts = assemble_text(memory, conversation->prompt(), /*is_templated=*/true);
+        parts.conversation = std::move(conversation);
+        return parts;
     }
     return assemble_text(memory, std::get<std::string>(source), /*is_templated=*/false);
 }
 
 PromptParts PromptAssembler::assemble_text(std::string memory, std::string text, bool is_templated) const {
+    const auto body = [&] {
+        return is_templated ? templates_.control_text().tokenize(without_bos(text, vocabulary_))
+                            : vocabulary_.tokenize(text);
+    };
     if (is_glm_) {
         for (std::string* part : {&memory, &text}) {
             if (remove_prefix(*part, glm_opening)) {
@@ -86,9 +123,9 @@ PromptParts PromptAssembler::assemble_text(std::string memory, std::string text,
         }
         // A template says for itself what follows the opening.
         const std::string opening = std::string(glm_opening) + (is_templated ? "" : " ");
-        return {vocabulary_.tokenize(opening), vocabulary_.tokenize(memory), vocabulary_.tokenize(text), {}};
+        return {vocabulary_.tokenize(opening), vocabulary_.tokenize(memory), body(), {}};
     }
-    PromptParts parts = open_with_bos({{}, vocabulary_.tokenize(memory), vocabulary_.tokenize(text), {}}, add_bos_);
+    PromptParts parts = open_with_bos({{}, vocabulary_.tokenize(memory), body(), {}}, add_bos_);
     if (needs_thought_channel_ && !is_templated && !handles_thought_channel(memory + text)) {
         append(parts.opening, vocabulary_.tokenize(empty_thought_channel));
     }
@@ -131,10 +168,13 @@ void PromptAssembler::add_suffix(PromptParts& parts, const std::string& suffix, 
 }
 
 Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length) const {
+    const int room = prompt_room(context_size, max_length);
+    if (parts.conversation) {
+        return fit_chat(std::move(parts), room);
+    }
     Prompt prompt;
     const int pinned = count(parts.opening) + count(parts.memory) + count(parts.closing);
     const int length = pinned + count(parts.body);
-    const int room = prompt_room(context_size, max_length);
     if (length > room) {
         const int excess = length - room;
         // Where the memory leaves no room, the reply must still follow on from the prompt's last words.
@@ -155,6 +195,40 @@ Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length)
         prompt.tokens.push_back(special.bos != no_token ? special.bos : fallback);
     }
     return prompt;
+}
+
+// The shorter chat is rendered anew, since a template may weave the system text or the tools into any turn.
+Prompt PromptAssembler::fit_chat(PromptParts parts, int room) const {
+    Conversation& conversation = *parts.conversation;
+    const int whole_length = count(parts.joined());
+    const int body_start = count(parts.opening) + count(parts.memory);
+    Prompt prompt;
+    while (true) {
+        prompt.tokens = parts.joined();
+        if (prompt.tokens.empty()) {
+            throw InvalidArgument("messages", "the chat template made an empty prompt of them");
+        }
+        const Messages& messages = conversation.messages();
+        const std::vector<int> starts = locate_messages(messages, prompt.tokens, body_start, vocabulary_);
+        const auto is_located = [](int start) { return start >= 0; };
+        const auto first_turn =
+            std::find_if(starts.begin() + leading_system_messages(messages), starts.end(), is_located);
+        prompt.pinned = first_turn == starts.end() ? body_start : *first_turn;
+        if (count(prompt.tokens) <= room) {
+            std::copy_if(starts.begin(), starts.end(), std::back_inserter(prompt.message_starts), is_located);
+            prompt.trimmed_tokens = whole_length - count(prompt.tokens);
+            return prompt;
+        }
+        const std::vector<int> points = resumption_points(messages);
+        if (points.empty()) {
+            throw ContextExceeded("messages", "even without older turns the chat has " +
+                                                  std::to_string(prompt.tokens.size()) +
+                                                  " tokens, and the context has room for " + std::to_string(room));
+        }
+        prompt.trimmed_messages +=
+            conversation.resume_at(choose_resumption(points, starts, {prompt.tokens, prompt.pinned, room, {}}));
+        parts.body = assemble_text("", conversation.prompt(), /*is_templated=*/true).body;
+    }
 }
 
 } // namespace kcpp

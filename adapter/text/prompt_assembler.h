@@ -1,21 +1,24 @@
 // Turns what a request brings into the tokens that the model reads.
 #pragma once
 
-#include "adapter/runner/model.h"
+#include "adapter/chat/template_library.h"
 
 #include <string>
 #include <variant>
 
 namespace kcpp {
 
+class Conversation;
+
 using PromptSource = std::variant<std::string, Tokens, Chat>;
 
-// Read in this order. On overflow the body loses its front, then the memory does; the rest stays.
+// Read in this order. On overflow a chat loses old turns. Any other body loses its front, and then the memory does.
 struct PromptParts {
     Tokens opening;
     Tokens memory;
     Tokens body;
     Tokens closing;
+    std::shared_ptr<Conversation> conversation = nullptr; // what the body is made of, if it is a chat
 
     Tokens joined() const;
 };
@@ -32,19 +35,24 @@ class PromptAssembler {
   public:
     PromptAssembler(const Model& model, bool no_bos_token);
 
+    const TemplateLibrary& templates() const { return templates_; }
+    // The text of a chat's prompt. Throws InvalidArgument.
+    std::string render(const Chat& chat) const;
     // Throws InvalidArgument for a token id outside the vocabulary, or a chat that does not render.
     PromptParts assemble(const PromptSource& source, const std::string& memory) const;
     // Makes the parts ask for the text between them and `suffix`, which keeps at most a quarter of the context.
     void add_suffix(PromptParts& parts, const std::string& suffix, bool suffix_first, int context_size) const;
     // Trims the parts to leave room for the reply. The result is never empty.
+    // Throws ContextExceeded for a chat that is too long even with only its last turn.
     Prompt fit(PromptParts parts, int context_size, int max_length) const;
 
   private:
+    Prompt fit_chat(PromptParts parts, int room) const;
     PromptParts assemble_text(std::string memory, std::string text, bool is_templated) const;
     PromptParts open_with_bos(PromptParts parts, bool even_if_absent) const;
 
-    const Model& model_;
     const Vocabulary& vocabulary_;
+    TemplateLibrary templates_;
     bool add_bos_;
     bool is_glm_;
     bool needs_thought_channel_;

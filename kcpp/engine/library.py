@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kcpp._errors import EngineError, KcppError, ModelError, RequestError
+from kcpp._errors import ContextLengthError, EngineError, KcppError, ModelError, RequestError
 
 NATIVE_FOLDER = Path(__file__).resolve().parent / "_native"
 _FILE_NAME = {"win32": "kcpp.dll", "darwin": "libkcpp.dylib"}.get(sys.platform, "libkcpp.so")
@@ -72,6 +72,7 @@ class Library:
 
     def _exception(self, status: int, error: Any) -> KcppError:
         message = self.ffi.string(error.message).decode(errors="replace")
-        if status == self.c.KCPP_INVALID_ARGUMENT:
-            return RequestError(message, self.ffi.string(error.field).decode() or None)
+        refusals = {self.c.KCPP_INVALID_ARGUMENT: RequestError, self.c.KCPP_CONTEXT_EXCEEDED: ContextLengthError}
+        if status in refusals:
+            return refusals[status](message, self.ffi.string(error.field).decode() or None)
         return ModelError(message) if status == self.c.KCPP_LOAD_FAILED else EngineError(message)

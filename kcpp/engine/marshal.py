@@ -14,6 +14,13 @@ from kcpp.engine.values import Chat, Request
 _TEXTS = ("memory", "suffix", "negative_prompt", "reasoning_start", "reasoning_end", "reasoning_budget_message")
 
 
+def _json(value: Any, field: str) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    except (ValueError, RecursionError):
+        raise RequestError("holds a number that is not finite, or is nested too deeply", field) from None
+
+
 class Marshaller:
     """A struct does not own what it points to. This does, so it must outlive the call that reads the struct."""
 
@@ -28,8 +35,22 @@ class Marshaller:
             raise RequestError("a token id is far outside this model's vocabulary", field) from None
 
     def chat(self, chat: Chat) -> Any:
-        messages = self._texts(messages=json.dumps(chat.messages, ensure_ascii=False))
-        return self._struct("kcpp_chat", continue_assistant_turn=chat.continue_assistant_turn, **messages)
+        return self._struct(
+            "kcpp_chat",
+            **self._texts(
+                messages=_json(chat.messages, "messages"),
+                tools=_json(chat.tools, "tools"),
+                template_variables=_json(dict(chat.template_variables), "template_variables"),
+                required_tool=chat.required_tool,
+                template_name=chat.template_name,
+                template_source=chat.template_source,
+            ),
+            tool_choice=getattr(self._library.c, f"KCPP_TOOL_CHOICE_{chat.tool_choice.upper()}"),
+            parallel_tool_calls=chat.parallel_tool_calls,
+            continue_assistant_turn=chat.continue_assistant_turn,
+            add_generation_prompt=chat.add_generation_prompt,
+            separate_reasoning=chat.separate_reasoning,
+        )
 
     def request(self, request_id: int, request: Request, bans: Sequence[str | Ban]) -> Any:
         settings = request.settings
@@ -53,6 +74,7 @@ class Marshaller:
             top_logprobs=settings.top_logprobs if settings.wants_scores else -1,
             score_prompt=settings.echo and settings.wants_scores,
             stream=request.stream,
+            refuse_overflow=request.refuses_overflow,
         )
 
     def _sampling(self, settings: GenerationSettings) -> Any:

@@ -1,6 +1,7 @@
 """A model in this process. Each method is one call of expose.h, and releases the GIL while it runs."""
 
 import dataclasses
+import json
 import math
 import os
 from array import array
@@ -26,6 +27,7 @@ from kcpp.engine.values import (
     Request,
     Text,
     TokenScore,
+    ToolCallDelta,
     Usage,
 )
 
@@ -93,6 +95,17 @@ class NativeModel:
         marshaller = Marshaller(self._library)
         return self._fetch(self._c.kcpp_chat_render, marshaller.chat(chat), room=65536).decode(errors="replace")
 
+    def tokenize_chat(self, chat: Chat) -> list[int]:
+        """The whole prompt, however long."""
+        marshaller = Marshaller(self._library)
+        given = marshaller.chat(chat)
+        room = 4 * (given.messages_length + given.tools_length) + 65536
+        return array("i", self._fetch(self._c.kcpp_chat_tokenize, given, room=room)).tolist()
+
+    def json_schema_to_gbnf(self, schema: str) -> str:
+        data = utf8(schema)
+        return self._library.fetch(self._c.kcpp_json_schema_to_gbnf, data, len(data), rooms=[65536])[0].decode()
+
     def submit(self, request_id: int, request: Request) -> None:
         """For one reply. `Request.replies` divides a request for several."""
         (request,) = request.replies()
@@ -116,14 +129,16 @@ class NativeModel:
         filled = self._library.fetch(
             self._c.kcpp_event_wait, self._handle, -1, event, rooms=(1024, 1024), allow=stopped
         )
-        return (event.request_id, self._event(event, filled[0].decode(), filled[1])) if filled else None
+        return (event.request_id, self._event(event, filled[0], filled[1])) if filled else None
 
-    def _event(self, event: Any, text: str, records: bytes) -> Event:
+    def _event(self, event: Any, text: bytes, records: bytes) -> Event:
         if event.kind == self._c.KCPP_EVENT_TEXT:
-            return Text(text, self._scores(records) if records else ())
+            start, end = event.reasoning_length, len(text) - event.tool_calls_length
+            calls = [ToolCallDelta(**call) for call in json.loads(text[end:])] if event.tool_calls_length else ()
+            return Text(text[start:end].decode(), self._scores(records) if records else (), text[:start].decode(), calls)
         if event.kind == self._c.KCPP_EVENT_PROMPT_SCORES:
             return PromptScores(self._scores(records))
-        usage = Usage(*(getattr(event, field.name, 0) for field in dataclasses.fields(Usage)))
+        usage = Usage(*(getattr(event, field.name) for field in dataclasses.fields(Usage)))
         if event.kind == self._c.KCPP_EVENT_PROGRESS:
             return Reading(usage)
         request = self._unfinished.pop(event.request_id)
@@ -131,7 +146,7 @@ class NativeModel:
         rewinds: Counter[str] = Counter()
         for use in self._library.ffi.from_buffer("kcpp_ban_use[]", records):
             rewinds[text_of(bans[use.ban])] += use.rewinds
-        return Finished(FinishReason(event.finish_reason), text, usage, request.settings.sampler_seed, dict(rewinds))
+        return Finished(FinishReason(event.finish_reason), text.decode(), usage, request.settings.sampler_seed, dict(rewinds))
 
     def _scores(self, records: bytes) -> list[TokenScore]:
         scores: list[TokenScore] = []
@@ -151,7 +166,8 @@ class NativeModel:
         for name in ("architecture", "quantization", "chat_template", "devices"):
             wanted = getattr(self._c, f"KCPP_PROPERTY_{name.upper()}")
             facts[name] = self._fetch(self._c.kcpp_model_property, wanted).decode(errors="replace")
-        return ModelInfo(**facts)
+        names = self._fetch(self._c.kcpp_model_property, self._c.KCPP_PROPERTY_TEMPLATE_NAMES)
+        return ModelInfo(**facts, template_names=tuple(names.decode(errors="replace").splitlines()))
 
     def _fetch(self, function: Callable[..., int], *arguments: Any, room: int = 4096) -> bytes:
         return self._library.fetch(function, self._handle, *arguments, rooms=[room])[0]

@@ -99,6 +99,12 @@ class RemoteModel:
     async def render_chat(self, chat: Chat) -> str:
         return str(await self._call("render_chat", chat))
 
+    async def tokenize_chat(self, chat: Chat) -> list[int]:
+        return list(await self._call("tokenize_chat", chat))
+
+    async def json_schema_to_gbnf(self, schema: str) -> str:
+        return str(await self._call("json_schema_to_gbnf", schema))
+
     @contextlib.asynccontextmanager
     async def generate(self, request: Request, observed: bool = True) -> AsyncIterator[Generation]:
         """Raises RequestError on entry if the engine refuses the request. Leaving the block cancels it."""

@@ -69,6 +69,12 @@ class Request:
         # The request's own come first, so that an error about an entry gives its place in that list.
         return [*self.settings.banned_tokens, *self.standing_bans, *(cliches() if self.settings.ban_cliches else ())]
 
+    @property
+    def refuses_overflow(self) -> bool:
+        if self.settings.context_overflow == "auto":
+            return isinstance(self.prompt, Chat) and bool(self.prompt.tools)
+        return self.settings.context_overflow == "error"
+
     def replies(self) -> list[Self]:
         """One request for each of the `n` replies, with its seed chosen."""
         seed = self.settings.sampler_seed if self.settings.sampler_seed >= 0 else secrets.randbits(31)

@@ -22,8 +22,15 @@ struct Fixture {
     void turn_off_bos_in_metadata() { model.vocabulary = std::make_unique<scripted::ScriptedVocabulary>(false); }
 };
 
+Chat chat_of(const std::string& messages, bool continue_assistant_turn = true) {
+    Chat chat;
+    chat.messages = messages;
+    chat.continue_assistant_turn = continue_assistant_turn;
+    return chat;
+}
+
 Chat hello() {
-    return {R"([{"role":"user","content":"Hello"}])", true};
+    return chat_of(R"([{"role":"user","content":"Hello"}])");
 }
 
 } // namespace
@@ -58,7 +65,6 @@ TEST_CASE_FIXTURE(Fixture, "GLM's opening replaces BOS, once") {
     model.facts.architecture = "glm4moe";
     CHECK(read("text") == "<s>text");
     model.facts.chat_template = "[gMASK]<sop>{{ messages[0].content }}";
-    model.chat_template = std::make_unique<ChatTemplate>(model.facts.chat_template);
     CHECK(read("text") == "[gMASK]<sop> text");
     CHECK(read("[gMASK]<sop> text", "[gMASK]<sop>memory ") == "[gMASK]<sop> memory text");
     CHECK(read(hello()) == "[gMASK]<sop>Hello");
@@ -72,7 +78,7 @@ TEST_CASE_FIXTURE(Fixture, "Gemma 4 gets an empty thought channel before a raw p
     CHECK(read("text", "<|channel>") == "<s><|channel>text");
     CHECK(read("<|think|>why<|turn>model\n") == "<s><|think|>why<|turn>model\n");
     CHECK(read("<|think|>why") == "<s><|channel><channel|><|think|>why");
-    CHECK(read(hello()).find("<|channel>") == std::string::npos);
+    CHECK(read(hello()).find("<|channel><channel|>") == std::string::npos);
 }
 
 TEST_CASE_FIXTURE(Fixture, "on overflow the oldest prompt tokens go, and BOS and memory stay") {
@@ -94,17 +100,17 @@ TEST_CASE_FIXTURE(Fixture, "a chat is rendered up to where the assistant goes on
     const std::string turn = "<s><|im_start|>user\nHello<|im_end|>\n<|im_start|>assistant\n";
     const std::string messages = R"([{"role":"user","content":"Hello"},{"role":"assistant","content":"Well"}])";
     CHECK(read(hello()) == turn);
-    CHECK(read(Chat{messages, true}) == turn + "Well");
-    CHECK(read(Chat{messages, false}) == turn + "Well<|im_end|>\n<|im_start|>assistant\n");
+    CHECK(read(chat_of(messages)) == turn + "Well");
+    CHECK(read(chat_of(messages, false)) == turn + "Well<|im_end|>\n<|im_start|>assistant\n");
 }
 
 TEST_CASE_FIXTURE(Fixture, "a chat that cannot be rendered is the caller's error, with the cause") {
-    CHECK_THROWS_AS(read(Chat{"[{", true}), InvalidArgument);
-    CHECK_THROWS_AS(read(Chat{"[]", true}), InvalidArgument);
-    model.chat_template = std::make_unique<ChatTemplate>(
-        "{% if messages[0].content == 'Hello' %}{{ raise_exception('No greetings') }}{% endif %}");
+    CHECK_THROWS_AS(read(chat_of("[{")), InvalidArgument);
+    CHECK_THROWS_AS(read(chat_of("[]")), InvalidArgument);
+    model.facts.chat_template =
+        "{% if messages[0].content == 'Hello' %}{{ raise_exception('No greetings') }}{% endif %}";
     CHECK_THROWS_WITH_AS(read(hello()), doctest::Contains("No greetings"), InvalidArgument);
-    model.chat_template = std::make_unique<ChatTemplate>("{% if %}");
+    model.facts.chat_template = "{% if %}";
     CHECK_THROWS_WITH_AS(read(hello()), doctest::Contains("does not parse"), InvalidArgument);
     CHECK(read("text") == "<s>text");
 }

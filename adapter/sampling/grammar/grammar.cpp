@@ -9,7 +9,10 @@ using Shape = VocabularyIndex::Shape;
 
 namespace {
 
-const char* field_of(const GrammarSource& source) {
+std::string field_of(const GrammarSource& source) {
+    if (!source.field.empty()) {
+        return source.field;
+    }
     return source.is_schema ? "json_schema" : "grammar";
 }
 
@@ -17,14 +20,14 @@ Rules rules_of(const GrammarSource& source, const Vocabulary& vocabulary) {
     if (source.text.size() > max_source_bytes) {
         throw InvalidArgument(field_of(source), "it is longer than " + std::to_string(max_source_bytes) + " bytes");
     }
-    if (!source.is_schema) {
+    if (!source.is_schema && source.field.empty()) {
         return parse_gbnf(source.text, source.root, vocabulary);
     }
-    const std::string gbnf = schema_to_gbnf(source.text);
+    const std::string gbnf = source.is_schema ? schema_to_gbnf(source.text) : source.text;
     try {
         return parse_gbnf(gbnf, "root", vocabulary);
     } catch (const InvalidArgument& error) {
-        throw InvalidArgument("json_schema", std::string("in the grammar made from the schema, ") + error.what());
+        throw InvalidArgument(field_of(source), std::string("in the grammar made from the schema, ") + error.what());
     }
 }
 
@@ -53,7 +56,8 @@ class Grammar::Call {
 
 Grammar::Grammar(const GrammarSource& source, std::shared_ptr<const VocabularyIndex> index, const Budgets& budgets)
     : index_(std::move(index)), vocabulary_(index_->vocabulary()), mask_budget_(budgets.mask_bytes),
-      triggers_(source.triggers), automaton_(rules_of(source, vocabulary_), budgets),
+      triggers_(source.triggers), patterns_(source.trigger_patterns.begin(), source.trigger_patterns.end()),
+      spelled_tokens_(source.spelled_tokens), automaton_(rules_of(source, vocabulary_), budgets),
       fixed_bytes_(source.text.size() + triggers_.bytes() + automaton_.rules().bytes()) {
     const Call call(*this);
     try {
@@ -66,7 +70,8 @@ Grammar::Grammar(const GrammarSource& source, std::shared_ptr<const VocabularyIn
     } catch (const std::runtime_error& error) {
         throw InvalidArgument(field_of(source), error.what());
     }
-    if (!source.triggers.empty()) {
+    root_ = start_;
+    if (source.is_lazy()) {
         start_ = {};
         start_.search_ = 0;
     }
@@ -104,6 +109,40 @@ std::optional<GrammarState> Grammar::advance(const GrammarState& state, std::str
     }
     cursor = cursor.is_waiting() ? after_search(cursor.search, text) : after_bytes(cursor, text);
     return cursor.fits() ? std::optional(state_at(cursor)) : std::nullopt;
+}
+
+std::optional<GrammarState> Grammar::advance(const GrammarState& state, const Pieces& pieces) {
+    std::optional<GrammarState> reached = state;
+    for (auto piece = pieces.begin(); reached && piece != pieces.end(); ++piece) {
+        const Cursor next = piece->token == no_token ? Cursor{} : after_token(cursor_at(*reached), piece->token);
+        reached = next.fits() ? state_at(next) : advance(*reached, piece->text);
+    }
+    return reached;
+}
+
+std::optional<GrammarState> Grammar::after_pattern(std::string_view latest, size_t reply_start) {
+    const char* const end = latest.data() + latest.size();
+    const auto search = [&](const std::regex& pattern, size_t from) -> std::optional<GrammarState> {
+        const auto flags =
+            from == reply_start ? std::regex_constants::match_default : std::regex_constants::match_not_bol;
+        for (std::cregex_iterator match(latest.data() + from, end, pattern, flags), none; match != none; ++match) {
+            const auto group =
+                std::find_if(match->begin() + 1, match->end(), [](const auto& each) { return each.matched; });
+            const char* start = (group == match->end() ? match->begin() : group)->first;
+            if (auto state = advance(root_, std::string_view(start, end - start))) {
+                return state;
+            }
+        }
+        return std::nullopt;
+    };
+    for (const std::regex& pattern : patterns_) {
+        auto state = search(pattern, 0);
+        state = state || reply_start == 0 || reply_start > latest.size() ? state : search(pattern, reply_start);
+        if (state) {
+            return state;
+        }
+    }
+    return std::nullopt;
 }
 
 bool Grammar::can_end(const GrammarState& state) const {
@@ -153,7 +192,8 @@ Grammar::Cursor Grammar::after_token(Cursor cursor, Token token) {
         return next;
     }
     if (shape == Shape::control) {
-        return {};
+        const bool is_spelled = std::binary_search(spelled_tokens_.begin(), spelled_tokens_.end(), token);
+        return is_spelled ? after_bytes(cursor, vocabulary_.spelling(token)) : Cursor{};
     }
     if (is_between_characters) {
         cursor.after_token_rule = automaton_.after_token(cursor.stacks, token, true);
@@ -204,6 +244,12 @@ std::optional<TokenMask> Grammar::find_allowed(const Cursor& cursor) {
     TokenMask mask = without_named_tokens(index_->allowed_as_text(automaton_, *cursor.stacks));
     for (const TokenSet* rule : automaton_.expected_tokens(*cursor.stacks)) {
         add_token_rule(*rule, mask);
+    }
+    for (const Token token : spelled_tokens_) {
+        const Cursor next = after_token(cursor, token);
+        if (vocabulary_.is_end(token) ? next.stacks != nullptr && next.stacks->can_end : next.fits()) {
+            mask.add(token);
+        }
     }
     for (const Token token : vocabulary_.special_tokens().ends) {
         const StackSet* next = automaton_.after_token(cursor.stacks, token, false);

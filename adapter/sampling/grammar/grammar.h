@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <regex>
 
 namespace kcpp {
 
@@ -16,12 +17,19 @@ struct GrammarSource {
     // If there are any, the grammar is lazy: it applies from the start of the first of these texts to be completed in
     // the output, that text included. A control token's spelling counts.
     std::vector<std::string> triggers;
+    // As triggers, but ECMAScript patterns, which apply from their first group that matched. Only templates give these.
+    std::vector<std::string> trigger_patterns;
+    Tokens spelled_tokens; // ascending; control tokens that count as their spelling, where others match no text
+    std::string field;     // to blame for an error, if the grammar was made from another
+
+    bool is_lazy() const { return !triggers.empty() || !trigger_patterns.empty(); }
 };
 
 // Where one reply stands in its grammar. Cheap to copy, on any thread, and valid for as long as its Grammar.
 // Two states are equal whenever their parser stacks are, by whichever tokens they were reached.
 class GrammarState {
   public:
+    bool awaits_trigger() const { return search_ >= 0; }
     bool operator==(const GrammarState& other) const { return key() == other.key(); }
     bool operator!=(const GrammarState& other) const { return key() != other.key(); }
     bool operator<(const GrammarState& other) const { return key() < other.key(); }
@@ -57,6 +65,11 @@ class Grammar {
     GrammarState advance(const GrammarState& state, Token token);
     // Empty if the text does not fit. Text matches no token rule, except as part of a trigger.
     std::optional<GrammarState> advance(const GrammarState& state, std::string_view text);
+    // The same for the end of a prompt, in which any token can stand for its text.
+    std::optional<GrammarState> advance(const GrammarState& state, const Pieces& pieces);
+    // Where a lazy grammar stands if a pattern triggers it in the latest text. `^` matches at `reply_start`.
+    std::optional<GrammarState> after_pattern(std::string_view latest, size_t reply_start);
+    bool has_patterns() const { return !patterns_.empty(); }
     // True while a lazy grammar waits.
     bool can_end(const GrammarState& state) const;
     size_t bytes() const { return bytes_; }
@@ -93,8 +106,11 @@ class Grammar {
     const Vocabulary& vocabulary_;
     size_t mask_budget_;
     grammars::TriggerFinder triggers_;
+    std::vector<std::regex> patterns_;
+    Tokens spelled_tokens_;
     grammars::Automaton automaton_;
     GrammarState start_;
+    GrammarState root_; // the same, unless the grammar is lazy
     std::vector<GrammarState> after_triggers_;
     std::map<GrammarState, std::optional<TokenMask>> masks_;
     size_t mask_bytes_ = 0;

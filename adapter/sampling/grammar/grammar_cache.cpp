@@ -31,7 +31,9 @@ std::shared_ptr<const grammars::VocabularyIndex> GrammarCache::index() {
 std::shared_ptr<Grammar> GrammarCache::find(const GrammarSource& source) {
     const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
         return entry.source.text == source.text && entry.source.is_schema == source.is_schema &&
-               entry.source.root == source.root && entry.source.triggers == source.triggers;
+               entry.source.root == source.root && entry.source.triggers == source.triggers &&
+               entry.source.trigger_patterns == source.trigger_patterns &&
+               entry.source.spelled_tokens == source.spelled_tokens;
     });
     if (found == entries_.end()) {
         return nullptr;

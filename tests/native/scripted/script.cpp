@@ -21,6 +21,20 @@ Tokens::const_iterator find_last(Tokens::const_iterator begin, Tokens::const_ite
     return std::find_end(begin, end, tokens.begin(), tokens.end());
 }
 
+size_t length_of_reply(Tokens::const_iterator begin, Tokens::const_iterator end) {
+    constexpr std::string_view reply_opening = "<|im_start|>assistant\n";
+    const auto turn = find_last(begin, end, reply_opening);
+    return end - (turn == end ? begin : turn + count(bytes().tokenize(reply_opening)));
+}
+
+size_t longest_start_at_end(const Tokens& script, Tokens::const_iterator begin, Tokens::const_iterator end) {
+    auto start = end - std::min<std::ptrdiff_t>(count(script), end - begin);
+    while (!std::equal(start, end, script.begin())) {
+        ++start;
+    }
+    return end - start;
+}
+
 std::vector<float> babble(const Tokens& context, int added_words) {
     uint64_t hash = 0xCBF29CE484222325U;
     const auto mix = [&hash](uint64_t value) {
@@ -50,8 +64,7 @@ std::vector<float> logits_after(const Tokens& context, int added_words) {
     if (close == context.end() || open == close) {
         return babble(context, added_words);
     }
-    const Tokens script(open + 2, close);
-    const std::string text = bytes().detokenize(script, true);
+    const std::string text = bytes().detokenize({open + 2, close}, true);
     if (text == "!fail") {
         throw std::runtime_error("the script asked for a failure");
     }
@@ -61,10 +74,10 @@ std::vector<float> logits_after(const Tokens& context, int added_words) {
     if (text == "!nan") {
         return std::vector<float>(vocabulary_size + added_words, NAN); // NOLINT(modernize-return-braced-init-list)
     }
-    constexpr std::string_view reply_opening = "<|im_start|>assistant\n";
-    const auto turn = find_last(close, context.end(), reply_opening);
-    const auto reply = turn == context.end() ? close + 2 : turn + count(bytes().tokenize(reply_opening));
-    const auto said = static_cast<size_t>(context.end() - reply);
+    const bool suits_any_template = text.rfind('>', 0) == 0;
+    const Tokens script = bytes().tokenize(text.substr(suits_any_template ? 1 : 0));
+    const size_t said = suits_any_template ? longest_start_at_end(script, close + 2, context.end())
+                                           : length_of_reply(close + 2, context.end());
 
     // The babble lies beneath, for when the scripted token is banned.
     std::vector<float> logits = babble(context, added_words);

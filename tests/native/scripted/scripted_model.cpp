@@ -25,7 +25,6 @@ Model scripted::scripted_model(const LoadOptions& load, const ScriptedOptions& o
     model.facts.parallel_requests = capacity.parallel_requests;
     model.facts.threads = 1;
     model.vocabulary = std::make_unique<ScriptedVocabulary>(true, options.words);
-    model.chat_template = std::make_unique<ChatTemplate>(options.chat_template);
     model.runner =
         std::make_unique<ScriptedRunner>(MemoryShape{options.kind, window, capacity.pool_size, capacity.sequences,
                                                      options.batch_size, capacity.sequences},

@@ -18,7 +18,7 @@ constexpr int vocabulary_size = 264; // without added words
 class ScriptedVocabulary final : public Vocabulary {
   public:
     explicit ScriptedVocabulary(bool add_bos = true, const std::vector<std::string>& words = {})
-        : special_tokens_{bos, add_bos, {eos, turn_end}, {}, infill_prefix, infill_suffix, infill_middle} {
+        : special_tokens_{bos, add_bos, {eos, turn_end}, {}, infill_prefix, infill_suffix, infill_middle, eos} {
         for (int byte = 0; byte < bos; ++byte) {
             spellings_.emplace_back(1, static_cast<char>(byte));
         }

@@ -1,0 +1,168 @@
+#include "adapter/chat/reply_reader.h"
+
+#include "adapter/text/utf8.h"
+
+#include <chat.h>
+
+#include <optional>
+#include <random>
+
+namespace kcpp {
+namespace {
+
+// llama.cpp's parser reads the whole reply each time. Past this length it therefore rests between runs, so that it
+// takes a fixed share of the time however long the reply gets.
+constexpr size_t always_parsed_bytes = 2048;
+constexpr int rest_per_run = 50;
+
+// What `parsed` adds to `sent`, which then has it too. A parse that contradicts what was sent adds nothing.
+std::string take_addition(std::string& sent, std::string_view parsed) {
+    if (parsed.substr(0, sent.size()) != sent) {
+        return "";
+    }
+    parsed.remove_prefix(sent.size());
+    parsed = parsed.substr(0, whole_utf8_length(parsed));
+    sent += parsed;
+    return repair_utf8(parsed);
+}
+
+// A model's own ids repeat from turn to turn. Only one that holds the name is kept: its template needs that back.
+std::string id_for(const common_chat_tool_call& call) {
+    if (call.id.find(call.name) != std::string::npos) {
+        return repair_utf8(call.id);
+    }
+    std::random_device random;
+    return string_format("call_%08x%08x", random(), random());
+}
+
+} // namespace
+
+class ReplyReader::Parser {
+  public:
+    Parser(const common_chat_params& syntax, const Pieces& turn, Tokens markup, const Vocabulary& vocabulary,
+           bool is_plain)
+        : vocabulary_(vocabulary), markup_(std::move(markup)), tags_(syntax.preserved_tokens), is_plain_(is_plain) {
+        settings_.format = syntax.format;
+        settings_.parser = syntax.parser;
+        for (const Piece& piece : turn) {
+            settings_.generation_prompt.append(piece.text, piece.token);
+        }
+        tags_.insert(tags_.end(), syntax.thinking_end_tags.begin(), syntax.thinking_end_tags.end());
+        // What the prompt holds of the reply counts as sent.
+        const common_chat_msg prefill = parse(/*is_whole=*/true).value_or(parse(false).value_or(common_chat_msg()));
+        reasoning_ = prefill.reasoning_content;
+        text_ = prefill.content;
+        prefilled_reasoning_ = reasoning_.size();
+        prefilled_text_ = text_.size();
+    }
+
+    ReplyDelta read(const Pieces& pieces, bool ended) {
+        for (const Piece& piece : pieces) {
+            const bool is_markup = std::binary_search(markup_.begin(), markup_.end(), piece.token);
+            const bool is_hidden = is_markup && vocabulary_.piece(piece.token).empty();
+            reply_.append(is_hidden ? std::string(vocabulary_.spelling(piece.token)) : piece.text, piece.token);
+        }
+        if (ended) {
+            return finish();
+        }
+        const auto start = Clock::now();
+        if (reply_.size() == parsed_bytes_ || (reply_.size() > always_parsed_bytes && start < next_run_)) {
+            return {};
+        }
+        parsed_bytes_ = reply_.size();
+        ReplyDelta delta = additions_in(parse(/*is_whole=*/false).value_or(common_chat_msg()), /*ended=*/false);
+        next_run_ = start + (Clock::now() - start) * rest_per_run;
+        return delta;
+    }
+
+  private:
+    std::optional<common_chat_msg> parse(bool is_whole) const {
+        try {
+            return common_chat_parse(reply_, !is_whole, settings_);
+        } catch (const std::exception&) {
+            return std::nullopt;
+        }
+    }
+
+    ReplyDelta finish() {
+        reply_.truncate(whole_utf8_length(reply_.text));
+        const std::optional<common_chat_msg> whole = parse(/*is_whole=*/true);
+        ReplyDelta delta = additions_in(whole ? *whole : parse(false).value_or(common_chat_msg()), /*ended=*/true);
+        if (arguments_.empty() && (!whole || is_plain_ || !text_.empty())) {
+            delta.text += repair_utf8(unparsed_end());
+        }
+        return delta;
+    }
+
+    ReplyDelta additions_in(const common_chat_msg& message, bool ended) {
+        ReplyDelta delta{
+            take_addition(reasoning_, message.reasoning_content), take_addition(text_, message.content), {}};
+        for (int index = 0; index < count(message.tool_calls); ++index) {
+            const common_chat_tool_call& call = message.tool_calls[index];
+            const bool is_new = index == count(arguments_);
+            // Until its arguments begin, a name could still grow into a longer one.
+            if (is_new && !ended && call.arguments.size() <= 1) {
+                break;
+            }
+            ToolCallDelta part{index, is_new ? id_for(call) : "", is_new ? repair_utf8(call.name) : "", ""};
+            part.arguments = take_addition(is_new ? arguments_.emplace_back() : arguments_[index], call.arguments);
+            if (is_new || !part.arguments.empty()) {
+                delta.tool_calls.push_back(std::move(part));
+            }
+        }
+        return delta;
+    }
+
+    // A model can write what its syntax has no place for, such as a brace that opens no call. That is text too.
+    std::string unparsed_end() const {
+        std::string_view rest = reply_.text;
+        for (const auto& [sent, prefilled] :
+             {std::pair(&reasoning_, prefilled_reasoning_), {&text_, prefilled_text_}}) {
+            const std::string_view written = std::string_view(*sent).substr(prefilled);
+            const size_t start = rest.find(written);
+            if (start == std::string_view::npos) {
+                return "";
+            }
+            rest.remove_prefix(start + written.size());
+        }
+        for (bool found = true; found;) {
+            const std::string_view next = rest.substr(std::min(rest.find_first_not_of(" \n"), rest.size()));
+            const auto tag = std::find_if(tags_.begin(), tags_.end(), [&](const std::string& each) {
+                return !each.empty() && next.substr(0, each.size()) == each;
+            });
+            found = tag != tags_.end();
+            if (found) {
+                rest = next.substr(std::min(next.find_first_not_of(" \n", tag->size()), next.size()));
+            }
+        }
+        return std::string(rest);
+    }
+
+    const Vocabulary& vocabulary_;
+    Tokens markup_;
+    std::vector<std::string> tags_;
+    bool is_plain_;
+    common_chat_parser_params settings_;
+    common_chat_input reply_;
+    size_t parsed_bytes_ = 0;
+    Clock::time_point next_run_;
+
+    // What has been sent.
+    std::string reasoning_;
+    std::string text_;
+    std::vector<std::string> arguments_; // of each call
+    size_t prefilled_reasoning_;
+    size_t prefilled_text_;
+};
+
+ReplyReader::ReplyReader(const common_chat_params& syntax, const Pieces& turn, Tokens markup,
+                         const Vocabulary& vocabulary, bool is_plain)
+    : parser_(std::make_unique<Parser>(syntax, turn, std::move(markup), vocabulary, is_plain)) {}
+
+ReplyReader::~ReplyReader() = default;
+
+ReplyDelta ReplyReader::read(const Pieces& pieces, bool ended) {
+    return parser_->read(pieces, ended);
+}
+
+} // namespace kcpp
