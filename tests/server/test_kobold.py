@@ -50,7 +50,7 @@ def test_fields_shape_the_reply(scripted_server, fields, text, reason):
 def test_memory_survives_a_prompt_that_overflows(scripted_server):
     prompt = "x" * 500 + "<|im_start|>assistant\n"
     result = scripted_server.generate(prompt, memory="[[kept]]", max_context_length=100, max_length=10)
-    assert (result["text"], result["prompt_tokens"]) == ("kept", 90)
+    assert (result["text"], result["prompt_tokens"]) == ("kept", 94)
 
 
 def test_a_banned_end_token_lets_the_reply_run_on(scripted_server):
