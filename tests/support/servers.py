@@ -44,12 +44,15 @@ def events_of(response):
 
 
 class Server:
+    """With no `model`, the arguments are the whole command line but the port."""
+
     def __init__(self, model, *arguments, scripted=True):
+        self.headers = {}  # sent with every request
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "console.txt"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*KCPP, "--model", str(model), "--port", "0", *map(str, arguments)],
+                [*KCPP, *(["--model", str(model)] if model else []), "--port", "0", *map(str, arguments)],
                 env=environment(scripted) | {"KCPP_HOME": self._folder.name},
                 stdout=log,
                 stderr=subprocess.STDOUT,
@@ -62,11 +65,11 @@ class Server:
     def output(self):
         return self._log.read_text()
 
-    def get(self, path):
-        return requests.get(self.url + path, timeout=60)
+    def get(self, path, **options):
+        return requests.get(self.url + path, **{"headers": self.headers, "timeout": 60, **options})
 
     def post(self, path, body=None, **options):
-        return requests.post(self.url + path, json=body, timeout=120, **options)
+        return requests.post(self.url + path, json=body, **{"headers": self.headers, "timeout": 120, **options})
 
     def generate(self, prompt, **fields):
         response = self.post("/api/v1/generate", {"prompt": prompt, **fields})

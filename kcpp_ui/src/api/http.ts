@@ -1,6 +1,8 @@
+import { fetchWithPassword } from "./password";
+
 /** Fetches from kcpp's server. Anything but a success throws an error whose message is fit to show. */
 export async function request(path: string, init?: RequestInit): Promise<Response> {
-  const response = await fetch(path, init).catch((cause) => {
+  const response = await fetchWithPassword(path, init).catch((cause) => {
     throw new Error("The server cannot be reached. Check that kcpp is still running.", { cause });
   });
   if (response.ok) return response;

@@ -1,10 +1,12 @@
 import type { ReadonlySignal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
+import { passwordNeed } from "../api/password";
 import type { Chat } from "../state/chat";
 import type { ModelName } from "../state/model";
 import { isComposing, isTouchScreen } from "../util/input";
 import { Composer } from "./Composer";
 import { Header } from "./Header";
+import { PasswordForm } from "./PasswordForm";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
 
@@ -28,7 +30,8 @@ export function App({ chat, modelName, saveFailed }: Props) {
     focusMessageBox();
   };
 
-  useEffect(focusMessageBox, []);
+  const isLocked = passwordNeed.value !== null;
+  useEffect(focusMessageBox, [isLocked]);
 
   useEffect(() => {
     function stopOnEscape(event: KeyboardEvent) {
@@ -56,7 +59,11 @@ export function App({ chat, modelName, saveFailed }: Props) {
             The browser's storage is full or turned off, so this chat will not survive a reload.
           </p>
         )}
-        <Composer chat={chat} messageBox={messageBox} onButtonUsed={focusMessageBox} />
+        {isLocked ? (
+          <PasswordForm wasWrong={passwordNeed.value === "wrong"} />
+        ) : (
+          <Composer chat={chat} messageBox={messageBox} onButtonUsed={focusMessageBox} />
+        )}
       </main>
     </div>
   );
