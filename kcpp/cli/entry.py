@@ -21,6 +21,7 @@ from kcpp.cli.options import Options, options_from
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
+from kcpp.models import fetch_preferences
 
 FAILED = 1
 BAD_USAGE = 2
@@ -44,13 +45,20 @@ def run(arguments: Sequence[str] | None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> None:
     notes: list[str] = []
-    given = at_launch(parse_arguments(arguments), notes.append)
+    typed = parse_arguments(arguments)
+    with fetch_preferences(typed.get("downloaddir", ""), "nocertify" in typed):
+        given = at_launch(typed, notes.append)
     flags = given.validated()
-    files, program = flags[FileSettings], flags[ProgramSettings]
+    files = flags[FileSettings]
     if name := files.export_config or files.export_template:
         print(f"Wrote {write_config(name, flags, given.values, bool(files.export_template))}")
         return
-    options = options_from(given.over(Given.in_environment()), notes.append)
+    with fetch_preferences(files.download_folder, files.no_certify):
+        _run_with(options_from(given.over(Given.in_environment()), notes.append), notes)
+
+
+def _run_with(options: Options, notes: list[str]) -> None:
+    program = options.flags[ProgramSettings]
     # In the other modes, standard output is for their result alone.
     with contextlib.closing(Console(sys.stdout if program.serves else sys.stderr)) as console:
         generates_in_terminal = program.cli or program.prompt is not None

@@ -4,14 +4,13 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from kcpp._errors import KcppError, ModelError, RequestError
 from kcpp.cli.flags import FLAGS, UsageError
 from kcpp.cli.given import Given
 from kcpp.cli.options import Note, Options, options_from
 from kcpp.cli.reporter import Reporter
-from kcpp.cli.settings import FileSettings, ProgramSettings
+from kcpp.cli.settings import ProgramSettings
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
@@ -28,9 +27,8 @@ class ModelLoader:
     def plan(self, options: Options, on_progress: Callable[[Progress], None]) -> Plan | None:
         if not options.model:
             return None
-        folder = options.flags[FileSettings].download_folder
         try:
-            resolved = resolve(options.model, on_progress, Path(folder).expanduser().absolute() if folder else None)
+            resolved = resolve(options.model, on_progress)
         except ModelError as error:
             raise UsageError(str(error)) from None
         return Plan(resolved.path, resolved.name, options.defaults, options.flags)

@@ -28,6 +28,8 @@ class FileSettings(Settings):
     """Write them to a .kcppt file, without passwords or this computer's hardware settings, and exit."""
     download_folder: Annotated[str, Flag("--downloaddir", "files", "FOLDER", lasting=True)] = ""
     """Where to keep downloaded and converted models. Default: kcpp's data folder."""
+    no_certify: Annotated[bool, Flag("--nocertify", "files", lasting=True)] = False
+    """Download without checking the other server's certificate."""
     ignore_missing: Annotated[bool, Flag("--ignoremissing", "files")] = False
     """Start without a file that does not exist, even the model."""
 

@@ -92,7 +92,6 @@ UNSUPPORTED_FLAGS = (
         ("--draftmodel --model-draft -md", "TEXT"),
         ("--mmproj", "TEXT"),
         ("--embeddingsmodel", "TEXT"),
-        ("--nocertify",),
         ("--showgui",),
         ("--highpriority",),
         ("--foreground",),

@@ -4,8 +4,18 @@ Every start-up imports this package, so the HTTP client and the converter's libr
 something to fetch or convert.
 """
 
+from kcpp.models._preferences import fetch_preferences
 from kcpp.models._progress import Progress
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
 from kcpp.models._web import fetch_file, is_url, without_secrets
 
-__all__ = ["STARTER_MODEL", "Progress", "ResolvedModel", "fetch_file", "is_url", "resolve", "without_secrets"]
+__all__ = [
+    "STARTER_MODEL",
+    "Progress",
+    "ResolvedModel",
+    "fetch_file",
+    "fetch_preferences",
+    "is_url",
+    "resolve",
+    "without_secrets",
+]

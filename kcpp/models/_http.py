@@ -1,6 +1,7 @@
 """HTTP for downloads: which failures are worth another try, and what to tell the user about the rest."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -9,6 +10,7 @@ from typing import Any, Self, TypeVar
 import requests
 
 from kcpp._errors import ModelError
+from kcpp.models._preferences import checks_certificates
 
 TIMEOUT_SECONDS = 30
 RETRY_DELAYS = (0.0, 0.5, 1.0, 2.0, 4.0)
@@ -38,6 +40,9 @@ class Client:
         self._token = token
         self._when_denied = when_denied
         self._timeout = (_CONNECT_SECONDS, timeout)
+        self._verify = None if checks_certificates.get() else False
+        if self._verify is False:
+            warnings.filterwarnings("ignore", "Unverified HTTPS request")
         self._session = requests.Session()
         # Byte ranges and sizes must be those of the file itself.
         self._session.headers.update({"User-Agent": "kcpp", "Accept-Encoding": "identity"})
@@ -56,7 +61,9 @@ class Client:
         """A streamed response that succeeded or refused a range. Faults in reading its body are translated too."""
         auth = self._authorize if self._token else None
         try:
-            with self._session.get(url, headers=headers, auth=auth, stream=True, timeout=self._timeout) as response:
+            with self._session.get(
+                url, headers=headers, auth=auth, stream=True, timeout=self._timeout, verify=self._verify
+            ) as response:
                 self._check_status(response)
                 yield response
         except requests.exceptions.SSLError as error:

@@ -9,7 +9,7 @@ from kcpp.models._hub import resolve_hub
 from kcpp.models._hub_source import PREFIX, HubSource
 from kcpp.models._local import resolve_local
 from kcpp.models._progress import Progress, Report
-from kcpp.models._store import models_folder, storing_in
+from kcpp.models._store import models_folder
 from kcpp.models._web import is_url, resolve_url
 
 STARTER_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
@@ -30,14 +30,11 @@ class _Cancelled(BaseException):
         self.reason = reason
 
 
-def resolve(
-    source: str, on_progress: Callable[[Progress], None] | None = None, folder: Path | None = None
-) -> ResolvedModel:
+def resolve(source: str, on_progress: Callable[[Progress], None] | None = None) -> ResolvedModel:
     """Find, download or convert `source`: a GGUF file, a safetensors folder, a URL or hf:OWNER/REPO[/FILE|:QUANT].
 
     A model that was fetched before needs no network. An exception from `on_progress` cancels and comes out
-    unchanged; a cancelled download resumes on the next call. Any other failure is a ModelError. `folder` takes the
-    place of the usual one for what is stored.
+    unchanged; a cancelled download resumes on the next call. Any other failure is a ModelError.
     """
 
     def report(progress: Progress) -> None:
@@ -47,13 +44,12 @@ def resolve(
         except Exception as reason:
             raise _Cancelled(reason) from None
 
-    with storing_in(folder):
-        try:
-            path = _find(source, report)
-        except _Cancelled as cancelled:
-            raise cancelled.reason from None
-        except OSError as error:
-            raise _disk_error(error) from error
+    try:
+        path = _find(source, report)
+    except _Cancelled as cancelled:
+        raise cancelled.reason from None
+    except OSError as error:
+        raise _disk_error(error) from error
     return ResolvedModel(path, path.stem)
 
 

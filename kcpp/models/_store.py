@@ -8,29 +8,19 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from kcpp._paths import data_folder
+from kcpp.models._preferences import chosen_folder
 
 # Of the layout and of every record. It is part of each folder's key too, so another version's files are never misread.
 FORMAT = 1
 _LOCK_POLL_SECONDS = 0.2
-_chosen_folder: ContextVar[Path | None] = ContextVar("chosen_folder", default=None)
 
 
 def models_folder() -> Path:
-    return _chosen_folder.get() or data_folder() / "models"
-
-
-@contextmanager
-def storing_in(folder: Path | None) -> Iterator[None]:
-    before = _chosen_folder.set(folder)
-    try:
-        yield
-    finally:
-        _chosen_folder.reset(before)
+    return chosen_folder.get() or data_folder() / "models"
 
 
 def key(*parts: object) -> str:

@@ -138,3 +138,12 @@ def test_launch_opens_the_address_in_the_users_browser(start_scripted_server, tm
     server = start_scripted_server("--launch")
     wait_until((tmp_path / "opened").exists)
     assert (tmp_path / "opened").read_text().strip() == server.url
+
+
+def test_conflicting_flags(scripted_file):
+    assert "cannot be combined" in complaint(run_kcpp(scripted_file, "--benchmark", "--cli"), 1)
+
+
+def test_quiet_keeps_the_text_off_the_console_and_genlimit_sets_the_length(scripted_file):
+    result = run_kcpp(scripted_file, "-p", "private", "--genlimit", 120, "--debugmode", "--quiet")
+    assert (len(result.stdout), "reply 120 tokens" in result.stderr, "private" in result.stderr) == (121, True, False)

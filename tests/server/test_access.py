@@ -187,7 +187,7 @@ def pem(tmp_path_factory):
     return folder
 
 
-def test_https_and_a_second_instance_that_takes_over(start_scripted_server, pem):
+def test_https_with_a_second_instance_that_takes_over_and_a_download_from_it(start_scripted_server, pem):
     flags = ["--ssl", pem / "own.crt", pem / "own.key", "--singleinstance", "--password", "sesame"]
     first = start_scripted_server(*flags)
     with pytest.raises(requests.ConnectionError):
@@ -197,6 +197,11 @@ def test_https_and_a_second_instance_that_takes_over(start_scripted_server, pem)
     options = {"headers": KEY, "verify": pem / "own.crt", "stream": True}
     events = events_of(second.post("/api/extra/generate/stream", {"prompt": "[[safe]]"}, **options))
     assert "".join(event["token"] for event in events) == "safe"
+
+    fetching = ["--config", f"{second.url}/health", "--exportconfig", pem / "fetched"]
+    assert "certificate is not trusted" in run_kcpp(*fetching).stderr
+    result = run_kcpp(*fetching, "--nocertify")
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(
