@@ -127,7 +127,7 @@ def write_config(name: str, flags: Flags, given: Mapping[str, Any], is_template:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             partial = Path(folder) / "config"
             partial.touch(0o600 if any(map(stored.get, ("password", "adminpassword", "hordekey"))) else 0o666)
-            partial.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
+            partial.write_text(json.dumps(stored, indent=2, sort_keys=True) + "\n", encoding="utf-8")
             partial.replace(path)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,6 +1,7 @@
 """What the user asked for, from the command line and config files, and which of them wins."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -20,6 +21,7 @@ _CONFLICTS = (
 )
 # A typed flag from one side of one of these sets aside what a file has from the others.
 _RIVALS = (*_CONFLICTS, (("model",), ("nomodel",)), (("gpulayers",), ("autofit", "usecpu")))
+_PATHS = ("FILE", "FOLDER", "ADAPTER")
 _ENVIRONMENT = {"password": "KCPP_PASSWORD", "adminpassword": "KCPP_ADMINPASSWORD"}
 
 
@@ -61,6 +63,10 @@ class Given:
         return UsageError(f"{self.label(key)}: {error.problem}" if key else str(error))
 
     def validated(self) -> Flags:
+        for key, value in self.values.items():
+            for text in value if isinstance(value, list) else [value]:
+                if key in FLAGS and isinstance(text, str) and (problem := _flaw_in(text, FLAGS[key].flag.metavar)):
+                    raise UsageError(f"{self.label(key)}: {problem}")
         return Flags(map(self._group, DECLARED))
 
     def _group(self, owner: type[Settings]) -> Settings:
@@ -68,6 +74,15 @@ class Given:
             return owner.parse({each.name: self.values.get(key) for key, each in FLAGS.items() if each.owner is owner})
         except RequestError as error:
             raise self.blame(error, owner) from None
+
+
+def _flaw_in(text: str, metavar: str) -> str:
+    """What Python's functions for paths would raise on."""
+    if re.search("[\0\ud800-\udc7f\udd00-\udfff]", text):  # the other surrogates stand for a file name's bytes
+        return "has a character that is not allowed"
+    if metavar in _PATHS and os.path.expanduser(text).startswith("~"):  # noqa: PTH111
+        return f"{text} is in no known home folder. For a name that starts with ~, write ./{text}"
+    return ""
 
 
 def at_launch(typed: dict[str, Any], note: Callable[[str], None]) -> Given:

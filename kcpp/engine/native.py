@@ -135,7 +135,9 @@ class NativeModel:
         if event.kind == self._c.KCPP_EVENT_TEXT:
             start, end = event.reasoning_length, len(text) - event.tool_calls_length
             calls = [ToolCallDelta(**call) for call in json.loads(text[end:])] if event.tool_calls_length else ()
-            return Text(text[start:end].decode(), self._scores(records) if records else (), text[:start].decode(), calls)
+            return Text(
+                text[start:end].decode(), self._scores(records) if records else (), text[:start].decode(), calls
+            )
         if event.kind == self._c.KCPP_EVENT_PROMPT_SCORES:
             return PromptScores(self._scores(records))
         usage = Usage(*(getattr(event, field.name) for field in dataclasses.fields(Usage)))
@@ -146,7 +148,9 @@ class NativeModel:
         rewinds: Counter[str] = Counter()
         for use in self._library.ffi.from_buffer("kcpp_ban_use[]", records):
             rewinds[text_of(bans[use.ban])] += use.rewinds
-        return Finished(FinishReason(event.finish_reason), text.decode(), usage, request.settings.sampler_seed, dict(rewinds))
+        return Finished(
+            FinishReason(event.finish_reason), text.decode(), usage, request.settings.sampler_seed, dict(rewinds)
+        )
 
     def _scores(self, records: bytes) -> list[TokenScore]:
         scores: list[TokenScore] = []

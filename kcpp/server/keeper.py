@@ -142,7 +142,7 @@ class Keeper:
 
     def _failure(self, choice: Choice, error: KcppError) -> str:
         self.failed_loads += 1
-        failure = f"{choice.name} could not be loaded: {error}"
+        failure = f"{choice.name} is not available: {error}"
         self._note(failure)
         return failure
 

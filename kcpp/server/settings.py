@@ -1,5 +1,6 @@
 """The flags of the server itself. They hold from launch to exit, whatever model is swapped in."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -87,7 +88,7 @@ class AdminSettings(Settings):
     """Unload the model after this long without a request. The next request loads it again."""
 
     def check(self) -> None:
-        if self.is_on and self.folder and not Path(self.folder).expanduser().is_dir():
+        if self.is_on and self.folder and not os.path.isdir(Path(self.folder).expanduser()):  # noqa: PTH112
             raise RequestError(f"{self.folder} is no folder", "folder")
 
     @property
