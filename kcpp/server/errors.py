@@ -95,7 +95,8 @@ def error_body(request: web.Request, failure: Failure) -> Json:
         return anthropic_error(failure)
     if path.endswith(tuple(f"/api/{name}" for name in _OLLAMA_ROUTES)):
         return ollama_error(failure)
-    return openai_error(failure)
+    is_admin = "/api/admin/" in path or path.endswith("/api/extra/shutdown")
+    return openai_error(failure) | ({"success": False} if is_admin else {})
 
 
 @web.middleware

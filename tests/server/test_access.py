@@ -94,7 +94,7 @@ def test_admin_routes_and_shutdown_are_off_by_default(scripted_server):
         (scripted_server.get("/api/admin/list_options"), "--admin"),
         (scripted_server.post("/api/extra/shutdown"), "--singleinstance"),
     ]:
-        assert (response.status_code, flag in response.text) == (403, True)
+        assert (response.status_code, response.json()["success"], flag in response.text) == (403, False, True)
 
 
 @pytest.mark.parametrize("origin", ["https://other.example", "http://127.0.0.1:1", "null"])
