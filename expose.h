@@ -44,8 +44,10 @@ typedef enum kcpp_status {
 
 typedef struct kcpp_error {
     size_t size;
-    char field[64];     /* the name of the field at fault, or empty; ends in NUL */
-    char message[1024]; /* one sentence for the user, cut between characters if too long; ends in NUL */
+    char field[64];        /* the name of the field at fault, or empty; ends in NUL */
+    char message[1024];    /* one sentence for the user, cut between characters if too long; ends in NUL */
+    int32_t prompt_tokens; /* these two are set with KCPP_CONTEXT_EXCEEDED only */
+    int32_t prompt_room;   /* the most tokens that would fit */
 } kcpp_error;
 
 typedef struct kcpp_buffer {

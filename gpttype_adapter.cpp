@@ -31,6 +31,14 @@ kcpp_status fail(kcpp_error* error, kcpp_status status, std::string_view message
     return status;
 }
 
+kcpp_status fail(kcpp_error* error, const kcpp::ContextExceeded& exception) noexcept {
+    if (error != nullptr && error->size >= sizeof(kcpp_error)) {
+        error->prompt_tokens = exception.tokens;
+        error->prompt_room = exception.room;
+    }
+    return fail(error, KCPP_CONTEXT_EXCEEDED, exception.what(), exception.field);
+}
+
 const char* explain(kcpp_status status) {
     switch (status) {
     case KCPP_BUFFER_TOO_SMALL:
@@ -47,7 +55,7 @@ template <typename Body> kcpp_status guarded(kcpp_error* error, const Body& body
         const kcpp_status status = body();
         return status == KCPP_OK ? status : fail(error, status, explain(status));
     } catch (const kcpp::ContextExceeded& exception) {
-        return fail(error, KCPP_CONTEXT_EXCEEDED, exception.what(), exception.field);
+        return fail(error, exception);
     } catch (const InvalidArgument& exception) {
         return fail(error, KCPP_INVALID_ARGUMENT, exception.what(), exception.field);
     } catch (const kcpp::LoadFailed& exception) {

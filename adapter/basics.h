@@ -33,7 +33,13 @@ struct InvalidArgument : std::runtime_error {
 };
 
 struct ContextExceeded : InvalidArgument {
-    using InvalidArgument::InvalidArgument;
+    ContextExceeded(std::string field_name, const std::string& subject, int prompt_tokens, int prompt_room)
+        : InvalidArgument(std::move(field_name), subject + " has " + std::to_string(prompt_tokens) +
+                                                     " tokens, and the context has room for " +
+                                                     std::to_string(prompt_room)),
+          tokens(prompt_tokens), room(prompt_room) {}
+    int tokens;
+    int room;
 };
 
 struct LoadFailed : std::runtime_error {

@@ -117,6 +117,9 @@ std::unique_ptr<ReplyReader> prepare_chat_reply(const Conversation& conversation
     const auto schema = has_schema ? std::optional(reply.grammar->text) : std::nullopt;
     if (auto grammar = turn_grammar(conversation, syntax, tags, schema)) {
         grammar->spelled_tokens = markup;
+        // The grammars of several templates allow more calls whatever they are told.
+        const bool is_all_calls = grammar->is_lazy() || conversation.tool_choice() == ToolChoice::required;
+        reply.ends_with_grammar = is_all_calls && !conversation.allows_parallel_calls();
         reply.grammar = std::move(grammar);
         // A prefill that the grammar has no place for is taken as lying before it.
         const std::string prefill = string_ends_with(turn, conversation.prefill()) ? conversation.prefill() : "";

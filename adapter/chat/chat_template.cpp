@@ -19,6 +19,11 @@ common_peg_tokens special_tokens_of(const Vocabulary& vocabulary) {
     return specials;
 }
 
+// Given an end token, llama.cpp misreads the call syntax of Mistral Small 3.2 and demands "[ARGS]" twice. So that
+// template gets its end token through a variable, which only a real chat sets.
+constexpr const char* misread_with_end_token = "[CALL_ID]";
+constexpr const char* late_end_token = "{%- set eos_token = late_eos_token if late_eos_token is defined else '' %}";
+
 common_chat_templates_inputs greeting() {
     common_chat_templates_inputs inputs;
     inputs.messages.emplace_back().role = "user";
@@ -37,10 +42,14 @@ std::string cause_of(const std::exception& error) {
 
 ChatTemplate::ChatTemplate(const std::string& source, const Vocabulary& vocabulary) {
     const auto spelled = [&](Token token) { return std::string(token == no_token ? "" : vocabulary.spelling(token)); };
+    const std::string eos = spelled(vocabulary.special_tokens().eos);
+    std::string text = source.empty() ? "chatml" : source;
+    if (source.find(misread_with_end_token) != std::string::npos) {
+        text.insert(0, late_end_token);
+        late_eos_json_ = common_json::make(eos).dump_safe();
+    }
     try {
-        auto templates = common_chat_templates_init(nullptr, source.empty() ? "chatml" : source,
-                                                    spelled(vocabulary.special_tokens().bos),
-                                                    spelled(vocabulary.special_tokens().eos));
+        auto templates = common_chat_templates_init(nullptr, text, spelled(vocabulary.special_tokens().bos), eos);
         common_chat_templates_set_specials(templates.get(), special_tokens_of(vocabulary));
         templates_ = std::move(templates);
     } catch (const std::exception& error) {
@@ -80,16 +89,30 @@ void ChatTemplate::try_tools() {
         const common_chat_params found = apply(inputs);
         has_call_syntax_ = found.grammar.find(inputs.tools.front().name) != std::string::npos;
         describes_tools_ = found.prompt.str().find(inputs.tools.front().name) != std::string::npos;
+        inputs.messages.emplace_back().role = "assistant";
+        inputs.messages.back().tool_calls.push_back({"trial_tool", R"({"text":"trial text"})", "123456789"});
+        inputs.messages.emplace_back().role = "tool";
+        inputs.messages.back().content = "Done";
+        inputs.messages.back().tool_name = "trial_tool";
+        inputs.messages.back().tool_call_id = "123456789";
+        shows_calls_ = has_call_syntax_ && apply(inputs).prompt.str().find("trial text") != std::string::npos;
     } catch (const std::exception&) {
-        has_call_syntax_ = false;
+        shows_calls_ = false;
     }
 }
 
-common_chat_params ChatTemplate::apply(const common_chat_templates_inputs& inputs) const {
+common_chat_params ChatTemplate::apply(common_chat_templates_inputs inputs) const {
+    if (!late_eos_json_.empty()) {
+        inputs.chat_template_kwargs["late_eos_token"] = late_eos_json_;
+    }
     try {
         return common_chat_templates_apply(templates_.get(), inputs);
     } catch (const std::exception& error) {
-        throw InvalidArgument("messages", "the chat template refused them: " + cause_of(error));
+        const std::string cause = cause_of(error);
+        if (const size_t start = cause.find("JSON schema error"); start != std::string::npos) {
+            throw InvalidArgument("tools", cause.substr(start));
+        }
+        throw InvalidArgument("messages", "the chat template refused them: " + cause);
     }
 }
 

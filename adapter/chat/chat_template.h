@@ -19,7 +19,7 @@ class ChatTemplate {
 
     const std::string& parse_failure() const { return parse_failure_; }
     // Throws InvalidArgument for messages that the template refuses.
-    common_chat_params apply(const common_chat_templates_inputs& inputs) const;
+    common_chat_params apply(common_chat_templates_inputs inputs) const;
 
     // The usual ones, if the template shows none.
     const ThinkingTags& thinking_tags() const { return thinking_tags_; }
@@ -28,6 +28,7 @@ class ChatTemplate {
     bool is_plain() const { return is_plain_; }
     bool has_call_syntax() const { return has_call_syntax_; }
     bool describes_tools() const { return describes_tools_; }
+    bool shows_calls() const { return shows_calls_; }
 
   private:
     void try_plain_chat();
@@ -35,11 +36,13 @@ class ChatTemplate {
 
     std::shared_ptr<const common_chat_templates> templates_;
     std::string parse_failure_;
+    std::string late_eos_json_;
     ThinkingTags thinking_tags_;
     bool thinks_ = false;
     bool is_plain_ = false;
     bool has_call_syntax_ = false;
     bool describes_tools_ = false;
+    bool shows_calls_ = false;
 };
 
 // The cause of one of llama.cpp's errors, without the lines of a template or the JSON that it quotes.

@@ -89,7 +89,7 @@ void Conversation::open_last_turn() {
 Messages Conversation::with_tools_as_text() const {
     Messages messages = messages_;
     const bool is_native = template_->has_call_syntax();
-    if (!is_native) {
+    if (!template_->shows_calls()) {
         plain_syntax::write_calls_and_results(messages);
     }
     if (tool_choice_ != ToolChoice::none && !(is_native && template_->describes_tools())) {
@@ -152,7 +152,7 @@ common_chat_params Conversation::reply_syntax(ToolChoice tool_choice, const Thin
         }
         common_chat_templates_inputs inputs = inputs_;
         inputs.tool_choice = for_llama(tool_choice);
-        return template_->apply(inputs);
+        return template_->apply(std::move(inputs));
     }
     // Of the turn's start, that syntax covers only an open thinking block and the prefill.
     const std::string& turn = rendered_.generation_prompt;

@@ -20,6 +20,7 @@ class Conversation {
     const ControlText& control_text() const { return control_text_; }
     // `none` if there are no tools.
     ToolChoice tool_choice() const { return tool_choice_; }
+    bool allows_parallel_calls() const { return inputs_.parallel_tool_calls; }
     bool separates_reasoning() const { return inputs_.reasoning_format != COMMON_REASONING_FORMAT_NONE; }
     // Whether the prompt ends inside a turn of the assistant's.
     bool awaits_reply() const { return is_continued() || inputs_.add_generation_prompt; }

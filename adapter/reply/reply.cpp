@@ -164,7 +164,9 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
         const bool ends_turn = std::count(rules_.turn_stops.begin(), rules_.turn_stops.end(), *stop) > 0;
         return ends_turn ? Finish{FinishReason::end_token, ""} : Finish{FinishReason::stop_string, std::move(*stop)};
     }
-    if (rules_.ends_reply(token)) {
+    const GrammarState& grammar = positions_.back().state.grammar;
+    if (rules_.ends_reply(token) ||
+        (rules_.ends_with_grammar && !grammar.awaits_trigger() && rules_.grammar->can_end(grammar))) {
         return Finish{FinishReason::end_token, ""};
     }
     for (const auto& [stop_token, stop] : rules_.stop_tokens) {

@@ -45,6 +45,7 @@ ReplyRules::ReplyRules(const ReplyOptions& options, Toolkit& toolkit)
         grammar = toolkit.grammars.compile(*options.grammar);
         grammar_start = grammar->start();
         grammar_is_lazy = options.grammar->is_lazy();
+        ends_with_grammar = options.ends_with_grammar;
         grammar_awaits_thinking = options.grammar->is_schema || grammar_is_lazy;
     }
     if (options.reasoning_budget >= 0 || grammar_awaits_thinking || options.chat_tags) {

@@ -47,6 +47,7 @@ struct ReplyOptions {
     Pieces turn;                          // the start of the assistant's turn, which ends the prompt
     std::vector<std::string> turn_stops;  // these end the turn as an end token would
     std::vector<Pieces> grammar_openings; // the grammar has produced the first of these that fits it
+    bool ends_with_grammar = false;       // the reply ends as soon as its grammar has applied and allows that
 
     // The template's, unless the request names others.
     ThinkingTags thinking_tags(const ChatTemplate& chat_template) const;
@@ -69,6 +70,7 @@ struct ReplyRules {
     GrammarState grammar_start;
     bool grammar_awaits_thinking = false; // a schema describes the answer, not a thinking block that the prompt opened
     bool grammar_is_lazy = false;
+    bool ends_with_grammar = false;
     std::optional<Thinking> thinking; // only if something depends on it
     int min_tokens;                   // no end token is drawn before this many
     int top_logprobs;

@@ -68,8 +68,7 @@ Request::Prompts Request::prepare_prompts(const RequestOptions& options, const T
     const int room = prompt_room(context_size, reply_room);
     if (length > room && (options.score_prompt || options.refuse_overflow)) {
         throw ContextExceeded(parts.conversation ? "messages" : "prompt",
-                              "the prompt has " + std::to_string(length) + " tokens, and the context has room for " +
-                                  std::to_string(room) + (options.score_prompt ? ", so it cannot be scored" : ""));
+                              options.score_prompt ? "the prompt cannot be scored: it" : "the prompt", length, room);
     }
     const std::shared_ptr<Conversation> conversation = parts.conversation;
     Prompts prompts;

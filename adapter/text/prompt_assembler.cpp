@@ -221,9 +221,7 @@ Prompt PromptAssembler::fit_chat(PromptParts parts, int room) const {
         }
         const std::vector<int> points = resumption_points(messages);
         if (points.empty()) {
-            throw ContextExceeded("messages", "even without older turns the chat has " +
-                                                  std::to_string(prompt.tokens.size()) +
-                                                  " tokens, and the context has room for " + std::to_string(room));
+            throw ContextExceeded("messages", "even without older turns the chat", count(prompt.tokens), room);
         }
         prompt.trimmed_messages +=
             conversation.resume_at(choose_resumption(points, starts, {prompt.tokens, prompt.pinned, room, {}}));

@@ -72,7 +72,9 @@ class Library:
 
     def _exception(self, status: int, error: Any) -> KcppError:
         message = self.ffi.string(error.message).decode(errors="replace")
-        refusals = {self.c.KCPP_INVALID_ARGUMENT: RequestError, self.c.KCPP_CONTEXT_EXCEEDED: ContextLengthError}
-        if status in refusals:
-            return refusals[status](message, self.ffi.string(error.field).decode() or None)
+        field = self.ffi.string(error.field).decode() or None
+        if status == self.c.KCPP_INVALID_ARGUMENT:
+            return RequestError(message, field)
+        if status == self.c.KCPP_CONTEXT_EXCEEDED:
+            return ContextLengthError(message, field, error.prompt_tokens, error.prompt_room)
         return ModelError(message) if status == self.c.KCPP_LOAD_FAILED else EngineError(message)

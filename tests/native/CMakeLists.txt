@@ -28,6 +28,7 @@ file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(kcpp_tests main.cpp rig.cpp ${test_sources})
 target_include_directories(kcpp_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
 target_compile_definitions(kcpp_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+target_compile_definitions(kcpp_tests PRIVATE KCPP_FETCHED_SOURCE="${PROJECT_SOURCE_DIR}/build/llama.cpp/source")
 target_link_libraries(kcpp_tests PRIVATE scripted_model kcpp_engine)
 
 add_executable(sampler_probe sampler_probe.cpp)

@@ -10,7 +10,12 @@ using namespace std::chrono_literals;
 namespace {
 
 Event text(RequestId id, std::string content, bool urgent = false) {
-    return {id, EventKind::text, FinishReason::none, std::move(content), {}, urgent, {}, {}};
+    Event event;
+    event.request_id = id;
+    event.kind = EventKind::text;
+    event.text = std::move(content);
+    event.urgent = urgent;
+    return event;
 }
 
 std::string next(EventQueue& queue, std::optional<Clock::duration> timeout = 0s) {

@@ -29,13 +29,15 @@ _LIKELY_WORDS = 48
 _LOGIT_SPREAD = 6.0
 
 
-def tiny_model(kind: str, folder: Path) -> Path:
+def tiny_model(kind: str, folder: Path, **named_templates: str) -> Path:
     """Write the model of one of KINDS into `folder`. The same kind always gives the same bytes."""
     architecture, add_layers = _RECIPES[kind]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"tiny-{kind}.gguf"
     builder = _Builder(path, architecture, seed=KINDS.index(kind))
     add_layers(builder)
+    for name, source in named_templates.items():
+        builder.writer.add_string(f"tokenizer.chat_template.{name}", source)
     builder.write()
     return path
 

@@ -11,6 +11,10 @@
 namespace kcpp {
 
 struct GrammarSource {
+    GrammarSource() = default;
+    GrammarSource(std::string source, bool schema, std::string root_rule, std::vector<std::string> trigger_texts)
+        : text(std::move(source)), is_schema(schema), root(std::move(root_rule)), triggers(std::move(trigger_texts)) {}
+
     std::string text; // GBNF, or a JSON Schema
     bool is_schema = false;
     std::string root = "root"; // for GBNF
