@@ -124,6 +124,9 @@ std::unique_ptr<ReplyReader> prepare_chat_reply(const Conversation& conversation
         // A prefill that the grammar has no place for is taken as lying before it.
         const std::string prefill = string_ends_with(turn, conversation.prefill()) ? conversation.prefill() : "";
         reply.grammar_openings = {reply.turn, control_text.pieces(turn.substr(0, turn.size() - prefill.size()))};
+        if (reply.grammar->is_lazy()) {
+            reply.grammar_openings.emplace_back();
+        }
     }
     return std::make_unique<ReplyReader>(syntax, reply.turn, markup, control_text.vocabulary(),
                                          conversation.has_plain_syntax(tags));

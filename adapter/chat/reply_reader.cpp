@@ -4,6 +4,7 @@
 
 #include <chat.h>
 
+#include <limits>
 #include <optional>
 #include <random>
 
@@ -14,6 +15,9 @@ namespace {
 // takes a fixed share of the time however long the reply gets.
 constexpr size_t always_parsed_bytes = 2048;
 constexpr int rest_per_run = 50;
+
+// To the parser, text without an id is part of the token before it.
+constexpr Token some_text_token = std::numeric_limits<Token>::max();
 
 // What `parsed` adds to `sent`, which then has it too. A parse that contradicts what was sent adds nothing.
 std::string take_addition(std::string& sent, std::string_view parsed) {
@@ -45,11 +49,12 @@ class ReplyReader::Parser {
         settings_.format = syntax.format;
         settings_.parser = syntax.parser;
         for (const Piece& piece : turn) {
-            settings_.generation_prompt.append(piece.text, piece.token);
+            settings_.generation_prompt.append(piece.text, piece.token == no_token ? some_text_token : piece.token);
         }
         tags_.insert(tags_.end(), syntax.thinking_end_tags.begin(), syntax.thinking_end_tags.end());
         // What the prompt holds of the reply counts as sent.
-        const common_chat_msg prefill = parse(/*is_whole=*/true).value_or(parse(false).value_or(common_chat_msg()));
+        const common_chat_msg prefill =
+            parse(reply_, /*is_whole=*/true).value_or(parse(reply_, /*is_whole=*/false).value_or(common_chat_msg()));
         reasoning_ = prefill.reasoning_content;
         text_ = prefill.content;
         prefilled_reasoning_ = reasoning_.size();
@@ -70,24 +75,51 @@ class ReplyReader::Parser {
             return {};
         }
         parsed_bytes_ = reply_.size();
-        ReplyDelta delta = additions_in(parse(/*is_whole=*/false).value_or(common_chat_msg()), /*ended=*/false);
+        ReplyDelta delta = additions_in(parse(reply_, /*is_whole=*/false).value_or(common_chat_msg()), /*ended=*/false);
         next_run_ = start + (Clock::now() - start) * rest_per_run;
         return delta;
     }
 
   private:
-    std::optional<common_chat_msg> parse(bool is_whole) const {
+    std::optional<common_chat_msg> parse(const common_chat_input& reply, bool is_whole) const {
         try {
-            return common_chat_parse(reply_, !is_whole, settings_);
+            return common_chat_parse(reply, !is_whole, settings_);
         } catch (const std::exception&) {
             return std::nullopt;
         }
     }
 
+    bool breaks_syntax(size_t length) const {
+        common_chat_input input = reply_.substr(0, length);
+        input.prepend(settings_.generation_prompt);
+        common_peg_parse_context context(std::move(input.text), std::move(input.tokens), COMMON_PEG_PARSE_FLAG_LENIENT);
+        try {
+            return settings_.parser.parse(context).fail();
+        } catch (const std::exception&) {
+            return true;
+        }
+    }
+
+    // A parse that fails keeps nothing, so this takes the longest start of the reply that does not.
+    common_chat_msg parse_good_start() const {
+        size_t good = 0;
+        for (size_t bad = reply_.size() + 1; bad - good > 1;) {
+            const size_t middle = (good + bad) / 2;
+            (breaks_syntax(middle) ? bad : good) = middle;
+        }
+        common_chat_msg message = parse(reply_.substr(0, good), /*is_whole=*/false).value_or(common_chat_msg());
+        // Some grammars allow spaces before a call's closing tag that their parser then fails on.
+        if (!message.tool_calls.empty()) {
+            std::string& arguments = message.tool_calls.back().arguments;
+            arguments += common_json::parse_no_throw(arguments + "}").is_object() ? "}" : "";
+        }
+        return message;
+    }
+
     ReplyDelta finish() {
         reply_.truncate(whole_utf8_length(reply_.text));
-        const std::optional<common_chat_msg> whole = parse(/*is_whole=*/true);
-        ReplyDelta delta = additions_in(whole ? *whole : parse(false).value_or(common_chat_msg()), /*ended=*/true);
+        const std::optional<common_chat_msg> whole = parse(reply_, /*is_whole=*/true);
+        ReplyDelta delta = additions_in(whole ? *whole : parse_good_start(), /*ended=*/true);
         if (arguments_.empty() && (!whole || is_plain_ || !text_.empty())) {
             delta.text += repair_utf8(unparsed_end());
         }

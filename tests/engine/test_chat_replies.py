@@ -107,6 +107,14 @@ def test_a_call_that_is_only_thought_about_starts_no_grammar(scripted, name):
 )
 def test_text_that_only_resembles_markup_is_not_lost(scripted, name, text):
     assert said(scripted, text, name, tools=TOOLS).text == text
+    assert said(scripted, text, name, tools=TOOLS, stream=False).text == text
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_call_survives_a_space_that_only_its_grammar_allows(scripted, stream):
+    script = "".join(SYNTAXES["GLM-4.7-Flash"]).replace("</tool_call>", " </tool_call>")
+    reply = said(scripted, script, "GLM-4.7-Flash", tools=TOOLS, stream=stream)
+    assert (reply.reasoning, reply.text, reply.calls) == ("Hmm.", "", [CALL])
 
 
 @pytest.mark.parametrize("name", ["", QWEN3])

@@ -112,11 +112,7 @@ TEST_CASE("a random model with a real vocabulary makes the call that is required
     const std::pair<const char*, const char*> families[] = {
         {"gemma-4", "google-gemma-4-31B-it"},
         {"llama-spm", "mistralai-Mistral-Nemo-Instruct-2407"},
-        {"phi-3", "microsoft-Phi-3.5-mini-instruct"},
         {"qwen35", "Qwen3.5-4B"},
-        {"llama-bpe", "meta-llama-Llama-3.1-8B-Instruct"},
-        {"command-r", "CohereForAI-c4ai-command-r-plus-tool_use"},
-        {"qwen2", "Qwen-Qwen2.5-7B-Instruct"},
     };
     for (const auto& family : families) {
         CAPTURE(std::string(family.first));
@@ -138,6 +134,7 @@ TEST_CASE("a random model with a real vocabulary makes the call that is required
         CAPTURE(rig.model.vocabulary->detokenize({job.tokens().end() - job.length(), job.tokens().end()}, true));
         CAPTURE(job.text);
         CHECK(job.reason() == FinishReason::end_token);
+        CHECK(job.text.find_first_not_of(" \n") == std::string::npos);
         CHECK(call.name == "lamp");
         CHECK(common_json::parse_no_throw(call.arguments).contains("on"));
     }

@@ -93,12 +93,17 @@ const TokenMask* Grammar::allowed(const GrammarState& state) {
 }
 
 GrammarState Grammar::advance(const GrammarState& state, Token token) {
-    const Call call(*this);
-    const Cursor cursor = vocabulary_.is_end(token) ? Cursor{} : after_token(cursor_at(state), token);
-    if (!cursor.fits()) {
+    const auto next = vocabulary_.is_end(token) ? std::nullopt : try_token(state, token);
+    if (!next) {
         throw std::invalid_argument("the grammar cannot go on with token " + std::to_string(token));
     }
-    return state_at(cursor);
+    return *next;
+}
+
+std::optional<GrammarState> Grammar::try_token(const GrammarState& state, Token token) {
+    const Call call(*this);
+    const Cursor cursor = after_token(cursor_at(state), token);
+    return cursor.fits() ? std::optional(state_at(cursor)) : std::nullopt;
 }
 
 std::optional<GrammarState> Grammar::advance(const GrammarState& state, std::string_view text) {
@@ -114,8 +119,8 @@ std::optional<GrammarState> Grammar::advance(const GrammarState& state, std::str
 std::optional<GrammarState> Grammar::advance(const GrammarState& state, const Pieces& pieces) {
     std::optional<GrammarState> reached = state;
     for (auto piece = pieces.begin(); reached && piece != pieces.end(); ++piece) {
-        const Cursor next = piece->token == no_token ? Cursor{} : after_token(cursor_at(*reached), piece->token);
-        reached = next.fits() ? state_at(next) : advance(*reached, piece->text);
+        const auto as_token = piece->token == no_token ? std::nullopt : try_token(*reached, piece->token);
+        reached = as_token ? as_token : advance(*reached, piece->text);
     }
     return reached;
 }

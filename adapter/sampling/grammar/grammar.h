@@ -95,6 +95,7 @@ class Grammar {
 
     static Cursor cursor_at(const GrammarState& state);
     static GrammarState state_at(const Cursor& cursor);
+    std::optional<GrammarState> try_token(const GrammarState& state, Token token);
     GrammarState after_trigger(const std::string& trigger);
     Cursor after_token(Cursor cursor, Token token);
     Cursor after_bytes(Cursor cursor, std::string_view bytes);
