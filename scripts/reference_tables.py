@@ -11,6 +11,8 @@ from kcpp._settings import INT32_MAX, Settings
 from kcpp.cli.flags import FLAGS
 from kcpp.cli.unsupported_flags import UNSUPPORTED_FLAGS, Outcome
 from kcpp.engine import generation_settings
+from kcpp.server.borrowed_fields import BorrowedFields
+from kcpp.server.chat_fields import ChatOptions
 from kcpp.server.unsupported import OFF_VALUES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -65,7 +67,7 @@ def unsupported() -> str:
 
 
 def refreshed(page: str) -> str:
-    blocks = {group.__name__: fields(group) for group in generation_settings.GROUPS}
+    blocks = {group.__name__: fields(group) for group in (*generation_settings.GROUPS, BorrowedFields, ChatOptions)}
     blocks |= {"flags": flags(), "unsupported_flags": unsupported_flags(), "unsupported": unsupported()}
     return _BLOCK.sub(lambda block: block[1] + blocks[block[2]] + block[3], page)
 

@@ -24,6 +24,14 @@ def scripted_server(scripted_file):
 
 
 @pytest.fixture(scope="session")
+def instant_server(tmp_path_factory):
+    """For long prompts and replies: its model takes no time."""
+    model = scripted_model(tmp_path_factory.mktemp("instant"), microseconds_per_token=0)
+    with contextlib.closing(Server(model, "--contextsize", 4096)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def real_server():
     with contextlib.closing(Server(small_model(), "--contextsize", 2048, scripted=False)) as server:
         yield server

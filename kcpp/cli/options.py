@@ -18,6 +18,7 @@ from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.models import STARTER_MODEL, fetch_file, is_url
 from kcpp.server.bodies import parse_object, settings_in
+from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.unsupported import OFF_VALUES
 
 Note = Callable[[str], None]
@@ -134,7 +135,8 @@ def _parse_gendefaults(text: str, note: Note | None) -> GenerationSettings:
     """With `note`, an unknown field is no error: KoboldCpp's files keep their defaults for images here too."""
     fields: dict[str, Any] = dict(parse_object(text or "{}", "the value"))
     known = {name for field in GenerationSettings.model_fields for name in GenerationSettings.spellings(field)}
-    if unknown := sorted(fields.keys() - known - OFF_VALUES.keys() - {"response_format"}):
+    known |= {"response_format", *OFF_VALUES, *BorrowedFields.model_fields} - {"add_bos_token"}
+    if unknown := sorted(fields.keys() - known):
         if not note:
             raise RequestError("is no generation setting that this version supports", unknown[0])
         note(f"These fields of gendefaults are no settings for text, and are ignored: {', '.join(unknown)}.")

@@ -12,6 +12,7 @@ from kcpp._settings import INT32_MAX, Aliases, Settings
 from kcpp.engine.bans import Ban, ban_entries
 
 TokenId = Annotated[int, Field(ge=0, le=INT32_MAX)]
+ReasoningEffort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max", "auto"]
 _EFFORT_SHARES = {"none": 0.0, "minimal": 0.1, "low": 0.25, "medium": 0.5}
 
 
@@ -32,13 +33,15 @@ def _as_bans(value: Any) -> list[str | Ban]:
 
 
 class ReplySettings(Settings):
-    max_length: Annotated[int, Aliases("max_tokens", "max_completion_tokens")] = Field(1024, ge=0, le=INT32_MAX)
+    max_length: Annotated[
+        int, Aliases("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict", "num_predict")
+    ] = Field(1024, ge=0, le=INT32_MAX)
     """The most tokens to write. The reply also ends when the context is full."""
     min_tokens: int = Field(0, ge=0, le=INT32_MAX)
     """No end token is drawn before this many. A stop string still ends the reply."""
     n: int = Field(1, ge=1, le=64)
     """How many replies to write from one reading of the prompt. Their seeds count up from `sampler_seed`."""
-    stop_sequence: Annotated[list[str], Aliases("stop")] = Field([], max_length=4096)
+    stop_sequence: Annotated[list[str], Aliases("stop", "stopping_strings")] = Field([], max_length=4096)
     """The reply ends at the first of these strings."""
     trim_stop: bool = True
     """Leave the stop string out of the reply."""
@@ -60,7 +63,7 @@ class ReplySettings(Settings):
 class PromptSettings(Settings):
     memory: str = ""
     """Text that goes before the prompt, and stays when the prompt is trimmed."""
-    max_context_length: int = Field(0, ge=0, le=INT32_MAX)
+    max_context_length: Annotated[int, Aliases("truncation_length", "num_ctx")] = Field(0, ge=0, le=INT32_MAX)
     """A smaller context for this request, of at least 16 tokens. 0 is the server's."""
     context_overflow: Literal["auto", "trim", "error"] = "auto"
     """What a prompt that is too long gets. `auto` is an error for a chat with tools, and trims any other."""
@@ -167,7 +170,7 @@ class SteeringSettings(Settings):
     """How hard it steers away. 1 is off."""
     reasoning_budget: int = Field(-1, ge=-1, le=INT32_MAX)
     """The most tokens of thinking. 0 closes a thinking block at once; -1 is unlimited."""
-    reasoning_effort: Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max", "auto"] = ""
+    reasoning_effort: ReasoningEffort = ""
     """Sets that budget as a share of `max_length`: none 0, minimal 10%, low 25%, medium 50%, high unlimited."""
     reasoning_budget_message: str = ""
     """Written before a closing tag that the budget forces."""
@@ -256,6 +259,18 @@ class GenerationSettings(
         if self.reasoning_budget < 0 and self.reasoning_effort in _EFFORT_SHARES:
             return int(_EFFORT_SHARES[self.reasoning_effort] * self.max_length)
         return self.reasoning_budget
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _whole_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """As in KoboldCpp, since its clients' sliders send 40.5 and their switches "true"."""
+        if cls.model_fields[info.field_name or ""].annotation is not int or not isinstance(value, str | float):
+            return value
+        with contextlib.suppress(ValueError, OverflowError):
+            if isinstance(value, float) or "." in value:
+                return int(float(value))
+            return ("false", "true").index(value.lower())
+        return value
 
     @classmethod
     def _choose_spelling(cls, name: str, present: list[str], given: Mapping[str, Any]) -> str:

@@ -1,19 +1,30 @@
 """Reads a request's JSON, and the parts of it that the dialects have in common."""
 
 import json
+import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat
+from kcpp.server.borrowed_fields import BorrowedFields
+from kcpp.server.chat_fields import ChatFields
 from kcpp.server.unsupported import refuse_unsupported
 
 Body = Mapping[str, Any]
+
+_LENGTHS = GenerationSettings.spellings("max_length")
+_NUMBERS = {
+    spelling
+    for group in (GenerationSettings, BorrowedFields)
+    for name, field in group.model_fields.items()
+    if field.annotation in (int, float, int | None)
+    for spelling in group.spellings(name)
+}
 
 
 def parse_object(data: str | bytes, what: str) -> Body:
@@ -34,24 +45,38 @@ async def read_body(request: web.Request, may_be_empty: bool = False) -> Body:
     return {} if may_be_empty and not data.strip() else parse_object(data, "The request body")
 
 
+def prompts_in(body: Body) -> list[str | list[int]]:
+    match body.get("prompt"):
+        case None:
+            return [""]
+        case [str() | list(), *_] as prompts:
+            pass
+        case prompt:
+            prompts = [prompt]
+    for each in prompts:
+        if not isinstance(each, str) and not (isinstance(each, list) and all(type(token) is int for token in each)):
+            raise RequestError("should be a string or a list of token ids", "prompt")
+    return list(prompts)
+
+
 def prompt_in(body: Body) -> str | list[int]:
-    prompt = body.get("prompt")
-    # OpenAI's clients may wrap even one prompt in a list.
-    if isinstance(prompt, list) and prompt and all(isinstance(item, str | list) for item in prompt):
-        if len(prompt) > 1:
-            raise RequestError("several prompts in one request are not supported; send one each", "prompt")
-        prompt = prompt[0]
-    if prompt is None:
-        return ""
-    if isinstance(prompt, str) or (isinstance(prompt, list) and all(type(token) is int for token in prompt)):
-        return prompt
-    raise RequestError("should be a string or a list of token ids", "prompt")
+    prompt, *others = prompts_in(body)
+    if others:
+        raise RequestError("should be one prompt here; /v1/completions takes several", "prompt")
+    return prompt
+
+
+def chat_in(body: Body) -> Chat:
+    effort = GenerationSettings.parse({"reasoning_effort": body.get("reasoning_effort")}).reasoning_effort
+    return ChatFields.parse(body).chat(effort)
 
 
 def settings_in(body: Body, defaults: GenerationSettings | None = None) -> GenerationSettings:
     refuse_unsupported(body)
-    fields = {name: value for name, value in body.items() if value is not None}
-    if (schema := _schema_in(body.get("response_format"))) is not None:
+    fields = {name: value for name, value in body.items() if not _is_absent(name, value)}
+    borrowed = BorrowedFields.parse(fields)
+    fields |= borrowed.as_settings(fields)
+    if (schema := schema_in(body.get("response_format"), "response_format")) is not None:
         fields["json_schema"] = schema
     # OpenAI's completions give the number of alternatives here.
     if type(fields.get("logprobs")) is int:
@@ -61,10 +86,38 @@ def settings_in(body: Body, defaults: GenerationSettings | None = None) -> Gener
     # A default grammar gives way to the request's schema, and the other way round.
     if fields.get("json_schema") is not None or fields.get("grammar"):
         defaults = defaults and defaults.model_copy(update={"grammar": "", "json_schema": None})
-    return GenerationSettings.parse(fields, defaults)
+    settings = GenerationSettings.parse(fields, defaults)
+    if borrowed.singleline:
+        return settings.model_copy(update={"stop_sequence": [*settings.stop_sequence, "\n"]})
+    return settings
 
 
-def _schema_in(response_format: Any) -> Any:
+def _is_absent(name: str, value: Any) -> bool:
+    """Clients send a negative length to mean "the server decides", and forms send a blank for an unset number."""
+    return value is None or (value == "" and name in _NUMBERS) or (name in _LENGTHS and _number(value) < 0)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value) if not isinstance(value, bool) else math.nan
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def without_zero_length(body: Body) -> Body:
+    """Outside Kobold's routes, 0 too means "the server decides". With `echo`, it is meant."""
+    if body.get("echo"):
+        return body
+    return {name: value for name, value in body.items() if name not in _LENGTHS or _number(value) != 0}
+
+
+def with_one_reply(body: Body) -> Body:
+    if body.get("n") is not None and GenerationSettings.parse({"n": body["n"]}).n > 1:
+        raise RequestError("should be 1, because this API's response holds one reply", "n")
+    return {**body, "n": 1}
+
+
+def schema_in(response_format: Any, field: str) -> Any:
     match response_format:
         case None | {"type": "text"}:
             return None
@@ -72,47 +125,9 @@ def _schema_in(response_format: Any) -> Any:
             return schema
         case {"type": "json_object"}:
             return {"type": "object"}
-    example = '{"type": "json_object"} or {"type": "json_schema", "json_schema": {"schema": {...}}}'
-    raise RequestError(f"should be like {example}", "response_format")
+    raise RequestError('should be like {"type": "json_object"} or {"type": "json_schema", "schema": {...}}', field)
 
 
 class Keyed(Settings):
     genkey: str = ""
-
-
-class _Message(BaseModel):
-    # Further fields pass on to the chat template.
-    model_config = ConfigDict(extra="allow")
-
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str = ""
-    name: str | None = None
-    reasoning_content: str | None = None
-    tool_call_id: str | None = None
-    tool_calls: list[dict[str, Any]] | None = None
-
-    @field_validator("content", mode="before")
-    @classmethod
-    def _join_text_parts(cls, content: Any) -> Any:
-        if isinstance(content, list):
-            return "\n".join(map(_text_of_part, content))
-        return "" if content is None else content
-
-
-def _text_of_part(part: Any) -> str:
-    if isinstance(part, dict) and part.get("type") in ("image_url", "input_audio", "file"):
-        raise ValueError(f"parts of type {part['type']} are not supported by this version of kcpp")
-    text = part.get("text") if isinstance(part, dict) else part
-    if not isinstance(text, str):
-        raise ValueError('each part should be like {"type": "text", "text": "..."}')
-    return text
-
-
-class _ChatFields(Settings):
-    messages: list[_Message] = Field(min_length=1)
-    continue_assistant_turn: bool = True
-
-
-def chat_in(body: Body) -> Chat:
-    fields = _ChatFields.parse(body)
-    return Chat([message.model_dump(exclude_none=True) for message in fields.messages], fields.continue_assistant_turn)
+    """A name for this generation, by which another connection can poll or abort it."""

@@ -9,7 +9,17 @@ from kcpp._errors import EngineError
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.library import utf8
 from kcpp.engine.remote import Generation
-from kcpp.engine.values import Event, Finished, FinishReason, PromptScores, Text, TokenScore, ToolCallDelta, Usage
+from kcpp.engine.values import (
+    Event,
+    Finished,
+    FinishReason,
+    PromptScores,
+    Reading,
+    Text,
+    TokenScore,
+    ToolCallDelta,
+    Usage,
+)
 from kcpp.server.counts import total
 from kcpp.server.jobs import Job
 from kcpp.server.state import Served
@@ -136,6 +146,8 @@ class Choices:
         self._job = job
         self._endings: dict[int, Finished] = {}
         self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
+        self._first_usage: Usage | None = None
+        self._is_admitted = asyncio.Event()
         self._collectors = [
             asyncio.create_task(self._collect(number * settings.n, each)) for number, each in enumerate(generations)
         ]
@@ -143,6 +155,10 @@ class Choices:
     def close(self) -> None:
         for collector in self._collectors:
             collector.cancel()
+
+    @property
+    def context_size(self) -> int:
+        return min(self.settings.max_context_length or self.served.info.context_size, self.served.info.context_size)
 
     @property
     def has_ended(self) -> bool:
@@ -156,6 +172,11 @@ class Choices:
     def usage(self) -> Usage:
         """Of the whole response, once it has ended."""
         return total([self._endings[index].usage for index in range(self.count)], self.settings.n)
+
+    async def admitted(self) -> Usage:
+        """Waits until a reply has joined the batch, or has ended without that, and gives its counts so far."""
+        await self._is_admitted.wait()
+        return self._first_usage or Usage()
 
     async def pieces(self, raising: bool = False) -> AsyncIterator[Piece]:
         """Each reply's last piece has no text, and says how it ended. With `raising`, a failure raises instead."""
@@ -188,5 +209,8 @@ class Choices:
 
     async def _collect(self, first_index: int, generation: Generation) -> None:
         async for index, event in generation:
+            if not self._is_admitted.is_set():
+                self._first_usage = event.usage if isinstance(event, Reading | Finished) else None
+                self._is_admitted.set()
             self._job.note(first_index + index, event)
             self._events.put_nowait((first_index + index, event))

@@ -11,8 +11,9 @@ from kcpp._settings import Flag, Settings
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat, Prompt
 from kcpp.server.bodies import Body, Keyed, settings_in
+from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.choices import Choices
-from kcpp.server.instruct import formatted
+from kcpp.server.instruct import formatted, formatted_chat
 from kcpp.server.state import STATE, Served, use_model
 
 _MOST_REPLIES = 256
@@ -36,16 +37,18 @@ async def generating(
     state = request.app[STATE]
     with state.jobs.track(Keyed.parse(body).genkey, request.remote) as job:
         served = await use_model(request, body, queued=True)
-        settings = _settings(served, body, open_ended)
-        if len(prompts) * settings.n > _MOST_REPLIES:
+        given = settings_in(body, served.defaults.settings)
+        if len(prompts) * given.n > _MOST_REPLIES:
             raise RequestError(f"asks for more than {_MOST_REPLIES} replies in all; send fewer at a time", "prompt")
+        prepared = [await _prepare(served, body, prompt, given, open_ended) for prompt in prompts]
+        settings = prepared[0][1]
         echoes = [await _echo(served, prompt) if settings.echo else "" for prompt in prompts]
         grammar_prefix = state.grammars.prefix_for(request.remote, settings)
         async with contextlib.AsyncExitStack() as stack:
             generations = []
-            for prompt in prompts:
-                wanted = served.defaults.request(*await formatted(served, body, prompt, settings), grammar_prefix)
-                generations.append(await stack.enter_async_context(served.model.generate(wanted)))
+            for each in prepared:
+                generation = served.model.generate(served.defaults.request(*each, grammar_prefix))
+                generations.append(await stack.enter_async_context(generation))
                 job.on_abort(generations[-1].cancel)
             choices = Choices(served, settings, generations, echoes, job)
             stack.callback(choices.close)
@@ -56,12 +59,24 @@ async def generating(
                 state.grammars.note(request.remote, settings, produced)
 
 
-def _settings(served: Served, body: Body, open_ended: bool) -> GenerationSettings:
-    settings = settings_in(body, served.defaults.settings)
+async def count_tokens(request: web.Request, body: Body, chat: Chat) -> int:
+    served = await use_model(request, body)
+    return len(await served.model.tokenize_chat(await formatted_chat(served, body, chat)))
+
+
+async def _prepare(
+    served: Served, body: Body, prompt: Prompt, settings: GenerationSettings, open_ended: bool
+) -> tuple[Prompt, GenerationSettings]:
+    if body.get("tools") and not isinstance(prompt, Chat):
+        raise RequestError("is for chats, not for plain prompts", "tools")
+    prompt, settings = await formatted(served, body, prompt, settings)
+    if isinstance(prompt, str) and not BorrowedFields.parse({"add_bos_token": body.get("add_bos_token")}).add_bos_token:
+        prompt = await served.model.tokenize(prompt)
     fallbacks: dict[str, object] = {"context_overflow": served.flags[OverflowFlags].contextoverflow}
     if open_ended:
         fallbacks["max_length"] = served.info.context_size
-    return settings.model_copy(update={name: fallbacks[name] for name in fallbacks.keys() - settings.model_fields_set})
+    unset = {name: fallbacks[name] for name in fallbacks.keys() - settings.model_fields_set}
+    return prompt, served.defaults.enforced(settings.model_copy(update=unset))
 
 
 async def _echo(served: Served, prompt: Prompt) -> str:

@@ -1,7 +1,7 @@
 """What the server is made of."""
 
 from kcpp._settings import Settings
-from kcpp.server import admin, api_docs, kobold, monitoring, openai, pages, routing
+from kcpp.server import admin, anthropic, api_docs, kobold, monitoring, ollama, openai, pages, routing
 from kcpp.server.generating import OverflowFlags
 from kcpp.server.instruct import InstructFlags
 from kcpp.server.streams import StreamFlags
@@ -10,6 +10,8 @@ from kcpp.server.streams import StreamFlags
 MODULES = (
     kobold,
     openai,
+    anthropic,
+    ollama,
     admin,
     monitoring,
     api_docs,

@@ -5,14 +5,17 @@ from typing import Any
 
 from kcpp._errors import RequestError
 
-OFF_VALUES: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(["images", "audio", "tools", "functions", "chat_template_kwargs", "adapter"], ("", [], {})),
+OffValues = Mapping[str, tuple[Any, ...]]
+
+OFF_VALUES: OffValues = {
+    **dict.fromkeys(["images", "audio", "functions"], ("", [], {})),
     "best_of": (1, "1"),
-    "tool_choice": ("auto", "none"),
+    "modalities": ([], ["text"]),
+    "web_search_options": (),
 }
 
 
-def refuse_unsupported(fields: Mapping[str, Any]) -> None:
-    for name, off_values in OFF_VALUES.items():
+def refuse_unsupported(fields: Mapping[str, Any], unsupported: OffValues = OFF_VALUES) -> None:
+    for name, off_values in unsupported.items():
         if fields.get(name) is not None and fields[name] not in off_values:
             raise RequestError("is not supported by this version of kcpp; leave it out or turn it off", name)

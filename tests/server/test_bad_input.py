@@ -38,7 +38,7 @@ def test_a_body_that_is_no_json_object(scripted_server, route, data, cause):
         ("top_p", 1.5),
         ("top_k", 2**31),
         ("repetition_penalty", 0),
-        ("max_tokens", -5),
+        ("max_tokens", "many"),
         ("max_length", [1]),
         ("max_context_length", 3),
         ("seed", 2**64),
@@ -53,7 +53,7 @@ def test_a_bad_value_is_named_as_it_was_spelled(scripted_server, route, field, v
     assert error["message"].startswith(f"{field}: ")
 
 
-@pytest.mark.parametrize("prompt", [5, {"text": "hi"}, [1, "a"], [True], [264], [-1], [2**70], ["one", "two"]])
+@pytest.mark.parametrize("prompt", [5, {"text": "hi"}, [1, "a"], [True], [264], [-1], [2**70], ["one", 2]])
 def test_a_bad_prompt(scripted_server, prompt):
     assert refusal(scripted_server.post("/v1/completions", {"prompt": prompt}))["param"] == "prompt"
 
@@ -69,7 +69,7 @@ def test_a_bad_prompt(scripted_server, prompt):
         ([{"content": "hi"}], "messages.0.role"),
         ([*GOOD["messages"], {"role": "user", "content": 5}], "messages.1.content"),
         ([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}], "messages.0.content"),
-        ([{"role": "assistant", "tool_calls": [{"type": "nonsense"}]}], "messages"),
+        ([{"role": "assistant", "tool_calls": [{"type": "nonsense"}]}], "messages.0.tool_calls.0.type"),
     ],
 )
 def test_bad_messages(scripted_server, messages, field):

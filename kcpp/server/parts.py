@@ -1,0 +1,71 @@
+"""What the dialects' messages are made of."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+_MEDIA = {
+    **dict.fromkeys(["image", "image_url", "input_image"], "images are"),
+    **dict.fromkeys(["audio", "audio_url", "input_audio"], "audio is"),
+    **dict.fromkeys(["video", "video_url", "input_video"], "video is"),
+    **dict.fromkeys(["file", "input_file", "document"], "files are"),
+}
+
+
+class Part(BaseModel):
+    """An object inside a request. As at the top level, null counts as not given."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, given: Any) -> Any:
+        return {name: value for name, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+def text_of_part(part: Any) -> str:
+    match part:
+        case str(text) | {"type": "document", "source": {"type": "text", "data": str(text)}}:
+            return text
+        case {"type": str(kind)} if kind in _MEDIA:
+            raise ValueError(f"{_MEDIA[kind]} not supported by this version of kcpp")
+        case dict() if isinstance(found := part.get("text", part.get("refusal")), str):
+            return found
+    raise ValueError('each part should be like {"type": "text", "text": "..."}')
+
+
+def _joined(content: Any) -> Any:
+    return "\n".join(map(text_of_part, content)) if isinstance(content, list) else content
+
+
+def _as_json_text(arguments: Any) -> Any:
+    return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments or "{}"
+
+
+def _no_media(items: Any) -> Any:
+    if items:
+        raise ValueError("is not supported by this version of kcpp")
+    return []
+
+
+Content = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str | dict[str, Any]])]
+Arguments = Annotated[str, BeforeValidator(_as_json_text, json_schema_input_type=str | dict[str, Any])]
+NoMedia = Annotated[list[Any], BeforeValidator(_no_media)]
+
+
+def whole_arguments(text: str) -> dict[str, Any] | None:
+    """None for a call that was cut short."""
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def function_tool(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+def function_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
