@@ -28,7 +28,7 @@ from kcpp.models import resolve
 STREAMS = 8
 STREAM_TOKENS = 1000  # far more than they write while the counts are timed
 COUNTED_TOKENS = 200
-COUNTS = 300
+COUNTS = 500
 COUNT_SECONDS = 4
 CLIENTS = 64
 TURNS = 2
@@ -67,7 +67,8 @@ class Measured:
 async def _time_counts(http: aiohttp.ClientSession, server: Server, writer: Writer) -> list[float]:
     """One call after the other, as SillyTavern makes them, each for a new text."""
     path, text_field, ids_field = COUNT_ROUTES[server]
-    passages = [writer.passage(COUNTED_TOKENS) for _ in range(COUNTS)]
+    bodies = [writer.passage(COUNTED_TOKENS) for _ in range(10)]
+    passages = [f"{number}. {bodies[number % len(bodies)]}" for number in range(COUNTS)]
     deadline, times = time.perf_counter() + COUNT_SECONDS, []
     for passage in passages:
         started = time.perf_counter()
@@ -164,7 +165,7 @@ def main() -> None:
     model = resolve(options.model)
     threads = psutil.cpu_count(logical=False) or 1
     results = measure([KCPP] if options.alone else [KCPP, BASELINE], model.path, threads, options.rounds)
-    block = f"{model.name} on {machine.cpu_name()}, {threads} threads, {options.rounds} rounds.\n\n{table(results)}"
+    block = f"{model.name} on {machine.cpu_name()}, {threads} threads, rounds: {options.rounds}.\n\n{table(results)}"
     print(block)
     if options == parser.parse_args([]):
         PAGE.write_text(with_results(PAGE.read_text(encoding="utf-8"), block, "serving"), encoding="utf-8")

@@ -103,6 +103,19 @@ def test_detokenize_refuses_what_is_no_token(scripted_server, body):
     assert refused.json()["detail"]["msg"].startswith("ids")
 
 
+@pytest.mark.parametrize("body", [{"enum": ["fog"]}, {"schema": {"enum": ["fog"]}}])
+def test_a_schemas_grammar_can_be_sent_back(scripted_server, body):
+    converted = scripted_server.post("/api/extra/json_to_grammar", body).json()
+    assert converted["success"] is True
+    assert scripted_server.generate("Once", grammar=converted["result"])["text"].strip() == '"fog"'
+
+
+def test_a_schema_without_a_grammar_says_why(scripted_server):
+    failed = scripted_server.post("/api/extra/json_to_grammar", {"$ref": "other.json"})
+    assert (failed.status_code, failed.json()["success"], "other.json" in failed.json()["error"]) == (200, False, True)
+    assert scripted_server.post("/api/extra/json_to_grammar", data="{").status_code == 400
+
+
 @pytest.mark.parametrize(
     ("method", "path", "feature"),
     [

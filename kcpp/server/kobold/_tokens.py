@@ -1,5 +1,6 @@
 """Kobold's routes between text, token ids and grammars."""
 
+import json
 from typing import Any
 
 from aiohttp import web
@@ -58,8 +59,7 @@ async def token_count(request: web.Request) -> web.Response:
             text, tokens = fields.prompt, await served.model.tokenize(fields.prompt, as_prompt=fields.special)
         else:
             chat = await formatted_chat(served, body, chat_in(body))
-            text = await served.model.render_chat(chat)
-            tokens = await served.model.tokenize(text, as_prompt=True)
+            text, tokens = await served.model.render_chat(chat), await served.model.tokenize_chat(chat)
     except RequestError as error:
         return error_response(400, str(error), error.field, value=-1)
     return web.json_response({"value": len(tokens), "ids": tokens, "prompt": text})
@@ -78,3 +78,24 @@ async def detokenize(request: web.Request) -> web.Response:
     except RequestError as error:
         return error_response(400, str(error), error.field, result="", success=False)
     return web.json_response({"result": text, "success": True})
+
+
+@routes.post("/api/extra/json_to_grammar")
+@described(
+    _GROUP,
+    takes=[SchemaField],
+    example={"schema": {"type": "boolean"}},
+    gives={"result": 'root ::= "true" | "false"', "success": True},
+)
+async def json_to_grammar(request: web.Request) -> web.Response:
+    """The GBNF grammar for a JSON Schema. If there is none, `success` is false and `error` says why."""
+    try:
+        body = await read_body(request)
+    except RequestError as error:
+        return error_response(400, str(error), result="", success=False)
+    served = await use_model(request)
+    try:
+        grammar = await served.model.json_schema_to_gbnf(json.dumps(body.get("schema", body), ensure_ascii=False))
+    except RequestError as error:
+        return web.json_response({"result": "", "success": False, "error": error.problem})
+    return web.json_response({"result": grammar, "success": True})
