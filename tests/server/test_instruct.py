@@ -100,6 +100,14 @@ def test_a_request_brings_its_own_adapter(adapted_server):
     assert rendered(adapted_server, CHAT[:3]) == "<s:S:s> <u:U1:u><g:A"
 
 
+@pytest.mark.parametrize(("tags", "start"), [({}, " <u:"), ({"tools_start": "<t:", "tools_end": ":u>"}, "<t:")])
+def test_tool_results_get_their_own_tags_or_else_the_users(scripted_server, tags, start):
+    call = {"id": "call_1", "type": "function", "function": {"name": "wait", "arguments": "{}"}}
+    messages = [CHAT[1], {"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": "done"}]
+    prompt = rendered(scripted_server, messages, adapter=TAGS | tags)
+    assert prompt.endswith(f":a>{start}<tool_response>\ndone\n</tool_response>:u><g:")
+
+
 def test_a_chat_stops_at_the_adapters_next_turn(scripted_server):
     adapter = {"user_start": "\nUSER: ", "assistant_start": "<|im_start|>assistant\n"}
     assert chatted(scripted_server, "[[Yes.USER: Why?]]", adapter=adapter) == "Yes."

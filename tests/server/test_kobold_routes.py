@@ -112,7 +112,7 @@ def test_a_schemas_grammar_can_be_sent_back(scripted_server, body):
 
 def test_a_schema_without_a_grammar_says_why(scripted_server):
     failed = scripted_server.post("/api/extra/json_to_grammar", {"$ref": "other.json"})
-    assert (failed.status_code, failed.json()["success"], "other.json" in failed.json()["error"]) == (200, False, True)
+    assert (failed.status_code, failed.json()["success"], "$ref" in failed.json()["error"]) == (200, False, True)
     assert scripted_server.post("/api/extra/json_to_grammar", data="{").status_code == 400
 
 

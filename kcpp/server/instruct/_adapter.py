@@ -43,11 +43,13 @@ class Tags(Settings):
         def turn(role: str) -> str:
             return literal(self.start(role)) + "{{ message.content }}" + literal(self.end(role))
 
+        # For a template without a call syntax, the engine has made tool results into a user's turn.
+        results = f"{{% elif message.content.startswith('<tool_response>') %}}{turn('tools')}" if self.tools_start else ""
         return (
             f"{literal(self.chat_start)}{{% for message in messages %}}"
             f"{{% if message.role == 'system' %}}{turn('system')}"
             f"{{% elif message.role == 'assistant' %}}{turn('assistant')}"
-            f"{{% elif message.role == 'tool' %}}{turn('tools')}"
+            f"{results}"
             f"{{% else %}}{turn('user')}{{% endif %}}{{% endfor %}}"
             f"{{% if add_generation_prompt %}}{literal(self.reply_start)}{{% endif %}}"
         )

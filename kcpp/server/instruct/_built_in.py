@@ -3,9 +3,9 @@
 from kcpp.server.instruct._adapter import Adapter, Tags
 
 
-def _format(system: str, user: str, assistant: str, tools: str = "", **others: str) -> Adapter:
-    """Each turn is written with {} in place of its text. Without a form of their own, tool results are the user's."""
-    turns = {"system": system, "user": user, "assistant": assistant, "tools": tools or user}
+def _format(system: str, user: str, assistant: str, **others: str) -> Adapter:
+    """Each turn is written with {} in place of its text."""
+    turns = {"system": system, "user": user, "assistant": assistant}
     tags = dict(others)
     for role, turn in turns.items():
         tags[f"{role}_start"], tags[f"{role}_end"] = turn.split("{}")
