@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 from kcpp._settings import INT32_MAX
-from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.generation_settings import GROUPS, GenerationSettings
 
 Json = dict[str, Any]
 
@@ -23,7 +23,7 @@ def page_content(document: Json, origin: str) -> str:
         group: "".join(_operation(*each, schemas, origin) for each in operations if group in each[2]["tags"])
         for group in (tag["name"] for tag in document["tags"])
     }
-    sections[_SHARED_TITLE] = _table([schemas[_SHARED]], schemas)
+    sections[_SHARED_TITLE] = _table([_in_documented_order(schemas[_SHARED])], schemas)
     links = "".join(f'<a href="#{_anchor(title)}">{escape(title)}</a>' for title in sections)
     parts = "".join(f'<h2 id="{_anchor(title)}">{escape(title)}</h2>{part}' for title, part in sections.items())
     info = document["info"]
@@ -33,6 +33,11 @@ def page_content(document: Json, origin: str) -> str:
         f"<p>The base URL is <code>{escape(origin)}/v1</code> for OpenAI's clients, and <code>{escape(origin)}</code> "
         f'for the others. Programs can read this page as <a href="/openapi.json">OpenAPI</a>.</p>{parts}</main>'
     )
+
+
+def _in_documented_order(shared: Json) -> Json:
+    """Inheritance has put the last group first."""
+    return {"properties": dict.fromkeys(name for group in GROUPS for name in group.model_fields) | shared["properties"]}
 
 
 def _anchor(title: str) -> str:
