@@ -44,7 +44,9 @@ class Tags(Settings):
             return literal(self.start(role)) + "{{ message.content }}" + literal(self.end(role))
 
         # For a template without a call syntax, the engine has made tool results into a user's turn.
-        results = f"{{% elif message.content.startswith('<tool_response>') %}}{turn('tools')}" if self.tools_start else ""
+        results = (
+            f"{{% elif message.content.startswith('<tool_response>') %}}{turn('tools')}" if self.tools_start else ""
+        )
         return (
             f"{literal(self.chat_start)}{{% for message in messages %}}"
             f"{{% if message.role == 'system' %}}{turn('system')}"

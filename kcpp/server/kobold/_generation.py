@@ -9,6 +9,7 @@ from kcpp._errors import EngineError
 from kcpp._settings import Settings
 from kcpp.engine.generation_settings import GenerationSettings, TokenId
 from kcpp.server.bodies import Body, Keyed, prompt_in, read_body
+from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.choices import Choices, Piece, logprobs_object
 from kcpp.server.counts import counts
 from kcpp.server.described import EVENTS, described
@@ -37,7 +38,7 @@ class ShortFields(Settings):
     """The most tokens to write."""
 
 
-_TAKES = (PromptField, Keyed, PlaceholderField, GenerationSettings)
+_TAKES = (PromptField, Keyed, PlaceholderField, BorrowedFields, GenerationSettings)
 
 
 def _fields_in(body: Body) -> Body:
