@@ -100,7 +100,6 @@ Messages Conversation::with_tools_as_text() const {
 
 // Takes the mildest repair that shows all of the text or, if none does, the mildest that the template accepts.
 void Conversation::render() {
-    std::optional<InvalidArgument> first_refusal;
     std::optional<Messages> first_accepted;
     Messages repaired = with_tools_as_text();
     inputs_.messages.clear();
@@ -112,8 +111,7 @@ void Conversation::render() {
         inputs_.messages = repaired;
         try {
             rendered_ = template_->apply(inputs_);
-        } catch (const InvalidArgument& refusal) {
-            first_refusal = first_refusal.value_or(refusal);
+        } catch (const InvalidArgument&) {
             continue;
         }
         if (shows_all_text(prompt(), repaired)) {
@@ -123,10 +121,8 @@ void Conversation::render() {
             first_accepted = repaired;
         }
     }
-    if (!first_accepted) {
-        throw InvalidArgument(first_refusal.value());
-    }
-    inputs_.messages = *first_accepted;
+    // If the template accepts none, it now refuses the history as it came.
+    inputs_.messages = first_accepted.value_or(with_tools_as_text());
     rendered_ = template_->apply(inputs_);
 }
 

@@ -11,10 +11,11 @@
 namespace kcpp {
 namespace {
 
-// llama.cpp's parser reads the whole reply each time. Past this length it therefore rests between runs, so that it
-// takes a fixed share of the time however long the reply gets.
-constexpr size_t always_parsed_bytes = 2048;
+// llama.cpp's parser reads the whole reply each time, so free text goes past it up to the next delimiter. Elsewhere,
+// beyond this length, it rests between runs, and so takes a fixed share of the time however long the reply gets.
+constexpr size_t always_parsed_bytes = 512;
 constexpr int rest_per_run = 50;
+constexpr size_t longest_delimiter = 64;
 
 // To the parser, text without an id is part of the token before it.
 constexpr Token some_text_token = std::numeric_limits<Token>::max();
@@ -51,6 +52,11 @@ class ReplyReader::Parser {
         for (const Piece& piece : turn) {
             settings_.generation_prompt.append(piece.text, piece.token == no_token ? some_text_token : piece.token);
         }
+        for (size_t id = 0; id < settings_.parser.size(); ++id) {
+            if (const auto* until = std::get_if<common_peg_until_parser>(&settings_.parser.get(id))) {
+                delimiters_.push_back(&until->matcher);
+            }
+        }
         tags_.insert(tags_.end(), syntax.thinking_end_tags.begin(), syntax.thinking_end_tags.end());
         // What the prompt holds of the reply counts as sent.
         const common_chat_msg prefill =
@@ -70,17 +76,61 @@ class ReplyReader::Parser {
         if (ended) {
             return finish();
         }
+        return free_text_ != nullptr ? pass_free_text() : parse_if_rested();
+    }
+
+  private:
+    common_trie::match_result delimiter_at(size_t offset) const {
+        auto found = common_trie::NO_MATCH;
+        for (const common_trie* delimiter : delimiters_) {
+            const auto match = delimiter->check_at(reply_.text, reply_.tokens, offset);
+            found = match == common_trie::NO_MATCH || found == common_trie::COMPLETE_MATCH ? found : match;
+        }
+        return found;
+    }
+
+    ReplyDelta pass_free_text() {
+        const size_t whole = whole_utf8_length(reply_.text);
+        size_t end = read_bytes_;
+        while (end < whole && delimiter_at(end) == common_trie::NO_MATCH) {
+            ++end;
+        }
+        const std::string text = reply_.text.substr(read_bytes_, end - read_bytes_);
+        if ((end < whole && delimiter_at(end) == common_trie::COMPLETE_MATCH) || repair_utf8(text) != text) {
+            free_text_ = nullptr;
+            return parse_if_rested();
+        }
+        read_bytes_ = end;
+        *free_text_ += text;
+        return free_text_ == &text_ ? ReplyDelta{"", text, {}} : ReplyDelta{text, "", {}};
+    }
+
+    ReplyDelta parse_if_rested() {
         const auto start = Clock::now();
-        if (reply_.size() == parsed_bytes_ || (reply_.size() > always_parsed_bytes && start < next_run_)) {
+        if (reply_.size() == read_bytes_ || (reply_.size() > always_parsed_bytes && start < next_run_)) {
             return {};
         }
-        parsed_bytes_ = reply_.size();
+        read_bytes_ = reply_.size();
         ReplyDelta delta = additions_in(parse(reply_, /*is_whole=*/false).value_or(common_chat_msg()), /*ended=*/false);
+        if (arguments_.empty() && !(delta.text.empty() && delta.reasoning.empty())) {
+            std::string& grown = delta.text.empty() ? reasoning_ : text_;
+            free_text_ = reply_ends_inside(grown) ? &grown : nullptr;
+        }
         next_run_ = start + (Clock::now() - start) * rest_per_run;
         return delta;
     }
 
-  private:
+    // Whether the parser has held nothing back after this text.
+    bool reply_ends_inside(std::string_view text) const {
+        for (size_t offset = reply_.size() - std::min(reply_.size(), longest_delimiter); offset < reply_.size();
+             ++offset) {
+            if (delimiter_at(offset) != common_trie::NO_MATCH) {
+                return false;
+            }
+        }
+        return string_ends_with(reply_.text, text.substr(text.size() - std::min(text.size(), longest_delimiter)));
+    }
+
     std::optional<common_chat_msg> parse(const common_chat_input& reply, bool is_whole) const {
         try {
             return common_chat_parse(reply, !is_whole, settings_);
@@ -176,7 +226,9 @@ class ReplyReader::Parser {
     bool is_plain_;
     common_chat_parser_params settings_;
     common_chat_input reply_;
-    size_t parsed_bytes_ = 0;
+    std::vector<const common_trie*> delimiters_; // all that can end a run of free text
+    size_t read_bytes_ = 0;
+    std::string* free_text_ = nullptr; // reasoning_ or text_, while the reply is known to be inside that
     Clock::time_point next_run_;
 
     // What has been sent.

@@ -150,7 +150,7 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
         state.grammar = rules_.grammar->advance(state.grammar, token);
     }
     if (rules_.thinking) {
-        follow_thinking(state, token);
+        follow_thinking(state, rules_.thinking->advance(state.thinking, token, positions_.back().was_forced));
     }
     matches_ = std::exchange(state.deferred, {});
     if (rules_.bans) {
@@ -178,8 +178,7 @@ std::optional<Finish> Reply::append(Token token, const SamplerState& sampler_sta
 }
 
 // A trigger that is only thought about starts no grammar. But the tag that opens a call may also close the thinking.
-void Reply::follow_thinking(State& state, Token token) const {
-    const std::string_view closed_by = rules_.thinking->advance(state.thinking, token, positions_.back().was_forced);
+void Reply::follow_thinking(State& state, std::string_view closed_by) const {
     if (!rules_.grammar || (state.grammar_applies && !state.grammar.awaits_trigger())) {
         return;
     }

@@ -73,7 +73,7 @@ class Reply {
     Token token_at(int position) const { return tokens_[prompt_length_ + position]; }
     void read_grammar_prefix();
     void read_grammar_opening();
-    void follow_thinking(State& state, Token token) const;
+    void follow_thinking(State& state, std::string_view closed_by) const;
     void look_for_trigger_pattern(State& state) const;
     Token choose(Sampler& sampler, const float* logits, const float* negative_logits, SamplerState& sampler_state);
     std::optional<Finish> append(Token token, const SamplerState& sampler_state);

@@ -1,6 +1,7 @@
 """Calls and thinking, in the syntax of real templates and in the plain one, on the scripted model."""
 
 import json
+from random import Random
 
 import pytest
 
@@ -173,6 +174,17 @@ def test_a_prefill_can_open_the_thinking_or_a_call(scripted):
     reply = continued("<think>\nWell", "Well, yes.</think>Yes.")
     assert (reply.reasoning, reply.text) == (", yes.", "Yes.")
     assert continued(TAGGED[:25], TAGGED).calls == [CALL]
+
+
+@pytest.mark.parametrize("name", ["", QWEN3, QWEN35])
+def test_long_text_full_of_near_misses_streams_as_it_is_read_whole(scripted, name):
+    random = Random(1)
+    parts = ["\n", "\n\n", " ", "<", "</thi ", "<tool_ ", "é", "世", "a long stretch of plain words " * 3]
+    thought, text = ("a" + "".join(random.choices(parts, k=80)) + "z" for _ in range(2))
+    script = SYNTAXES[QWEN35 if name == QWEN35 else QWEN3][0].replace("Hmm.", thought) + f"{text}\n{SYNTAXES[name][1]}"
+    for stream in (True, False):
+        reply = said(scripted, script, name, tools=TOOLS, stream=stream, settings={"max_length": 4000})
+        assert (reply.reasoning.rstrip(), reply.text.rstrip(), reply.calls) == (thought, text, [CALL])
 
 
 def test_a_long_call_arrives_whole(scripted):
