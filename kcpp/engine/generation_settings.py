@@ -275,7 +275,8 @@ class GenerationSettings(
     @classmethod
     def _choose_spelling(cls, name: str, present: list[str], given: Mapping[str, Any]) -> str:
         # Clients that serve many backends send every name, and leave some at a value that means "off".
-        if name == "rep_pen" and all(isinstance(given[spelling], int | float) for spelling in present):
-            return max(present, key=given.__getitem__)
+        if name == "rep_pen":
+            with contextlib.suppress(TypeError, ValueError, OverflowError):
+                return max(present, key=lambda spelling: float(given[spelling]))
         off: tuple[object, ...] = {"sampler_seed": (-1,), "mirostat": (0,)}.get(name, ([], ""))
         return next((spelling for spelling in present if given[spelling] not in off), present[0])

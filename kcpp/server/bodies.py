@@ -94,7 +94,8 @@ def settings_in(body: Body, defaults: GenerationSettings | None = None) -> Gener
 
 def _is_absent(name: str, value: Any) -> bool:
     """Clients send a negative length to mean "the server decides", and forms send a blank for an unset number."""
-    return value is None or (value == "" and name in _NUMBERS) or (name in _LENGTHS and _number(value) < 0)
+    is_blank = (value == "" and name in _NUMBERS) or (value == [] and name == "sampler_order")
+    return value is None or is_blank or (name in _LENGTHS and _number(value) < 0)
 
 
 def _number(value: Any) -> float:

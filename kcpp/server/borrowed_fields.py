@@ -37,7 +37,8 @@ class BorrowedFields(Settings):
         if self.repeat_last_n is not None and lacks("rep_pen_range"):
             settings["rep_pen_range"] = INT32_MAX if self.repeat_last_n < 0 else self.repeat_last_n
             if self.repeat_last_n == 0:
-                settings |= {"rep_pen": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+                settings |= dict.fromkeys(GenerationSettings.spellings("rep_pen"), 1.0)
+                settings |= {"presence_penalty": 0.0, "frequency_penalty": 0.0}
         if self.dynamic_temperature and self.dynatemp_high > self.dynatemp_low and lacks("dynatemp_range"):
             reach = (self.dynatemp_high - self.dynatemp_low) / 2
             settings |= {"temperature": self.dynatemp_low + reach, "dynatemp_range": reach}

@@ -59,7 +59,7 @@ class ChatOptions(Settings):
     """Sets the template's variable of that name."""
     chat_template_kwargs: dict[str, Any] = {}  # noqa: RUF012
     """Variables for the chat template."""
-    chat_template_name: str = ""
+    template_name: str = ""
     """One of the model file's named templates."""
 
 
@@ -89,7 +89,7 @@ class ChatFields(ChatOptions):
             required_tool=required,
             parallel_tool_calls=self.parallel_tool_calls,
             separate_reasoning=self.encapsulate_thinking,
-            template_name=self.chat_template_name,
+            template_name=self.template_name,
             template_variables=self._variables(reasoning_effort),
         )
 

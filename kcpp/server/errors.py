@@ -12,6 +12,7 @@ from kcpp._errors import ContextLengthError, KcppError, RequestError
 Json = dict[str, Any]
 
 _CLOSED_BY_CLIENT = 499
+_MAKE_ROOM = "Shorten it, or raise --contextsize and any max_context_length or num_ctx of the request"
 _KEPT_HEADERS = ("Allow", "Retry-After", "WWW-Authenticate")
 
 
@@ -42,7 +43,7 @@ def openai_error(failure: Failure) -> Json:
         # Here and below: agents look for their dialect's code or words, and then compact their history.
         code = "context_length_exceeded"
         message = f"This model's maximum context length is {overflow.limit} tokens. However, your prompt has "
-        message += f"{overflow.tokens} tokens ({failure.message})"
+        message += f"{overflow.tokens} tokens. {_MAKE_ROOM}"
     kind = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}.get(
         failure.status, "server_error" if is_ours else "invalid_request_error"
     )
@@ -66,14 +67,14 @@ def anthropic_error(failure: Failure) -> Json:
     }.get(failure.status, "api_error" if failure.status >= 500 else "invalid_request_error")
     message = failure.message
     if overflow := failure.overflow:
-        message = f"prompt is too long: {overflow.tokens} tokens > {overflow.limit} maximum ({message})"
+        message = f"prompt is too long: {overflow.tokens} tokens > {overflow.limit} maximum. {_MAKE_ROOM}"
     return {"type": "error", "error": {"type": kind, "message": message}}
 
 
 def ollama_error(failure: Failure) -> Json:
     if overflow := failure.overflow:
         excess = overflow.tokens - overflow.limit
-        return {"error": f"prompt too long; exceeded max context length by {excess} tokens ({failure.message})"}
+        return {"error": f"prompt too long; exceeded max context length by {excess} tokens. {_MAKE_ROOM}"}
     return {"error": failure.message}
 
 

@@ -107,6 +107,87 @@ VALUES = st.recursive(
 NAMES = [name for field in GenerationSettings.model_fields for name in GenerationSettings.spellings(field)]
 
 
+CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+FUNCTION = {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {"a": {"type": "string"}}}}
+AGENT_REQUESTS = {
+    "/v1/chat/completions": {
+        "messages": [
+            {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
+            {"role": "assistant", "reasoning": "Hm", "tool_calls": [CALL]},
+            {"role": "tool", "tool_call_id": "c", "content": "ok"},
+        ],
+        "tools": [{"type": "function", "function": FUNCTION}],
+        "tool_choice": {"allowed_tools": {"mode": "auto", "tools": [{"function": {"name": "f"}}]}},
+        "reasoning": {"effort": "low"},
+        "chat_template_kwargs": {"a": 1},
+    },
+    "/v1/responses": {
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": "Hi"}]},
+            {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": "Hm"}]},
+            {"type": "function_call", "call_id": "c", "name": "f", "namespace": "n", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": "c", "output": "ok"},
+        ],
+        "tools": [
+            {"type": "namespace", "name": "n", "tools": [FUNCTION]},
+            {"type": "custom", "name": "p", "format": {}},
+        ],
+        "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"name": "f", "namespace": "n"}]},
+        "text": {"format": {"type": "text"}},
+    },
+    "/v1/messages": {
+        "system": [{"type": "text", "text": "Be brief."}],
+        "messages": [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "f", "input": {}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": ["ok"]}]},
+        ],
+        "tools": [{"name": "f", "input_schema": FUNCTION["parameters"]}],
+        "tool_choice": {"type": "tool", "name": "f"},
+        "thinking": {"type": "enabled", "budget_tokens": 9},
+    },
+    "/api/chat": {
+        "messages": [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "thinking": "Hm", "tool_calls": [CALL]},
+            {"role": "tool", "tool_name": "f", "content": "ok"},
+        ],
+        "tools": [{"type": "function", "function": FUNCTION}],
+        "options": {"stop": ["a"], "seed": 1},
+        "think": True,
+    },
+    "/api/generate": {
+        "prompt": "Hi",
+        "system": "Hm",
+        "context": [*b'[["user","a"]]'],
+        "format": "json",
+        "template": "",
+    },
+}
+
+
+def with_each_place_replaced(value, wrong):
+    yield wrong
+    places = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for place, inner in places:
+        for changed in with_each_place_replaced(inner, wrong):
+            yield (
+                value | {place: changed} if isinstance(value, dict) else [*value[:place], changed, *value[place + 1 :]]
+            )
+
+
+@pytest.mark.parametrize("route", AGENT_REQUESTS)
+def test_no_wrong_value_deep_in_an_agents_request_is_the_servers_fault(instant_server, route):
+    def send(body):
+        return instant_server.post(route, body | {"max_length": 1, "stream": False})
+
+    assert send(AGENT_REQUESTS[route]).status_code == 200
+    for wrong in (None, 7, "\ud800", [[]], {"type": []}):
+        _, *bodies = with_each_place_replaced(AGENT_REQUESTS[route], wrong)
+        for body in bodies:
+            assert send(body).status_code in (200, 400), body
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=600, suppress_health_check=list(HealthCheck))
 @given(
     route=st.sampled_from(ROUTES),
