@@ -126,14 +126,16 @@ class ChatFields(ChatOptions):
         return list(functions.values()), "none" if choice == "none" else "auto", ""
 
     def _variables(self, reasoning_effort: str) -> dict[str, Any]:
-        variables: dict[str, Any] = {}
-        if reasoning_effort == "none":
-            variables["enable_thinking"] = False
-        elif reasoning_effort not in ("", "auto"):
-            variables["reasoning_effort"] = reasoning_effort
+        variables = effort_variables(reasoning_effort)
         if self.enable_thinking is not None:
             variables["enable_thinking"] = self.enable_thinking
         return variables | self.chat_template_kwargs
+
+
+def effort_variables(reasoning_effort: str) -> dict[str, Any]:
+    if reasoning_effort == "none":
+        return {"enable_thinking": False}
+    return {} if reasoning_effort in ("", "auto") else {"reasoning_effort": reasoning_effort}
 
 
 def _schema_of(function: Function) -> dict[str, Any]:

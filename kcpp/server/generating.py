@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from aiohttp import web
@@ -12,6 +13,7 @@ from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat, Prompt
 from kcpp.server.bodies import Body, Keyed, settings_in
 from kcpp.server.borrowed_fields import BorrowedFields
+from kcpp.server.chat_fields import effort_variables
 from kcpp.server.choices import Choices
 from kcpp.server.instruct import formatted, formatted_chat
 from kcpp.server.state import STATE, Served, use_model
@@ -61,7 +63,15 @@ async def generating(
 
 async def count_tokens(request: web.Request, body: Body, chat: Chat) -> int:
     served = await use_model(request, body)
-    return len(await served.model.tokenize_chat(await formatted_chat(served, body, chat)))
+    chat = _with_default_effort(served, body, await formatted_chat(served, body, chat))
+    return len(await served.model.tokenize_chat(chat))
+
+
+def _with_default_effort(served: Served, body: Body, chat: Chat) -> Chat:
+    if body.get("reasoning_effort") is not None:
+        return chat
+    variables = effort_variables(served.defaults.settings.reasoning_effort)
+    return replace(chat, template_variables=variables | dict(chat.template_variables))
 
 
 async def _prepare(
@@ -70,13 +80,19 @@ async def _prepare(
     if body.get("tools") and not isinstance(prompt, Chat):
         raise RequestError("is for chats, not for plain prompts", "tools")
     prompt, settings = await formatted(served, body, prompt, settings)
-    if isinstance(prompt, str) and not BorrowedFields.parse({"add_bos_token": body.get("add_bos_token")}).add_bos_token:
+    if isinstance(prompt, Chat):
+        prompt = _with_default_effort(served, body, prompt)
+    elif isinstance(prompt, str) and not _wants_bos(body):
         prompt = await served.model.tokenize(prompt)
     fallbacks: dict[str, object] = {"context_overflow": served.flags[OverflowFlags].contextoverflow}
     if open_ended:
         fallbacks["max_length"] = served.info.context_size
     unset = {name: fallbacks[name] for name in fallbacks.keys() - settings.model_fields_set}
     return prompt, served.defaults.enforced(settings.model_copy(update=unset))
+
+
+def _wants_bos(body: Body) -> bool:
+    return BorrowedFields.parse({"add_bos_token": body.get("add_bos_token")}).add_bos_token
 
 
 async def _echo(served: Served, prompt: Prompt) -> str:

@@ -83,3 +83,15 @@ def test_the_options_of_a_chat_reach_the_template(scripted_server):
     assert rendered()["prompt"] == rendered(add_generation_prompt=False)["prompt"] + "<|im_start|>assistant\n"
     assert rendered(template_name="default") == rendered()
     assert rendered(template_name="tool_use")["error"]["param"] == "template_name"
+
+
+def test_the_servers_defaults_reach_the_template_and_bound_an_open_ended_reply(start_scripted_server, tmp_path):
+    template = tmp_path / "effort.jinja"
+    template.write_text("{% for each in messages %}{{ each.content }}{% endfor %}[[>{{ reasoning_effort }}]]")
+    defaults = '{"reasoning_effort": "high", "max_length": 5}'
+    server = start_scripted_server("--jinjatemplate", template, "--gendefaults", defaults)
+
+    def reply(**fields):
+        return server.post("/api/chat", {"messages": said("Hi"), "stream": False} | fields).json()["message"]["content"]
+
+    assert (reply(), reply(think="low"), reply(think="medium")) == ("high", "low", "mediu")

@@ -100,6 +100,16 @@ def test_wrong_routes_methods_and_sizes_get_json_too(scripted_server):
     refusal(requests.post(scripted_server.url + ROUTES[0], data=b" " * (33 << 20), timeout=60), 413)
 
 
+def test_each_dialect_hears_of_a_missing_key_in_its_own_shape(start_scripted_server):
+    server = start_scripted_server("--password", "secret")
+    answers = [server.post(route, GOOD) for route in ("/v1/responses", "/v1/v1/messages/", "/api/chat")]
+    assert {(answer.status_code, answer.headers["WWW-Authenticate"]) for answer in answers} == {(401, "Bearer")}
+    gpt, claude, llama = (answer.json() for answer in answers)
+    assert (gpt["error"]["code"], gpt["detail"]["type"]) == ("invalid_api_key", "unauthorized")
+    assert claude == {"type": "error", "error": {"type": "authentication_error", "message": gpt["error"]["message"]}}
+    assert llama == {"error": gpt["error"]["message"]}
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=2)

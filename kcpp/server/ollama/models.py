@@ -111,7 +111,6 @@ async def show(request: web.Request) -> web.Response:
             "general.parameter_count": info.parameters,
             # Agents size their history by this, so it is what the server holds, not what the model was trained on.
             f"{info.architecture}.context_length": info.context_size,
-            f"{info.architecture}.block_count": info.layers,
             f"{info.architecture}.vocab_size": info.vocabulary_size,
         }
     return web.json_response(shown)
