@@ -47,12 +47,14 @@ if(KCPP_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
+add_subdirectory(adapter/kernels)
+
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS adapter/*.cpp)
-list(FILTER engine_sources EXCLUDE REGEX "/load_model\\.cpp$")
+list(FILTER engine_sources EXCLUDE REGEX "/load_model\\.cpp$|/adapter/kernels/")
 add_library(kcpp_engine OBJECT gpttype_adapter.cpp ${engine_sources})
 target_include_directories(kcpp_engine PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(kcpp_engine PUBLIC KCPP_BUILDING)
-target_link_libraries(kcpp_engine PUBLIC llama_cpp Threads::Threads)
+target_link_libraries(kcpp_engine PUBLIC kcpp_kernels llama_cpp Threads::Threads)
 
 add_custom_command(
     OUTPUT generated/unicode_tables.inc
@@ -68,6 +70,11 @@ target_link_libraries(kcpp PRIVATE kcpp_engine)
 
 add_executable(sampler_speed EXCLUDE_FROM_ALL bench/native/sampler_speed.cpp adapter/runner/load_model.cpp)
 target_link_libraries(sampler_speed PRIVATE kcpp_engine)
+
+foreach(program IN ITEMS model_speed quantize)
+    add_executable(${program} EXCLUDE_FROM_ALL bench/native/${program}.cpp)
+    target_link_libraries(${program} PRIVATE kcpp_kernels)
+endforeach()
 
 add_custom_command(
     OUTPUT declarations.py

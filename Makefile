@@ -27,6 +27,8 @@ test: lint test-native test-python ## Run every check
 test-native: test-programs ## Run the C++ tests, plain and under the sanitizers
 	build/adapter/kcpp_tests --test-suite-exclude=real
 	build/sanitized/kcpp_tests --test-suite-exclude=real
+	build/adapter/kernel_tests
+	build/sanitized/kernel_tests
 
 test-python: all test-programs .venv/.group-test ## Run pytest; ARGS=... is passed on
 	pytest $(ARGS)
@@ -95,7 +97,7 @@ test-programs: adapter
 	@$(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release -DKCPP_TESTS=ON
 	@cmake --build build/adapter
 	@$(CONFIGURE) -B build/sanitized -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_SANITIZE=ON
-	@cmake --build build/sanitized --target kcpp_tests
+	@cmake --build build/sanitized --target kcpp_tests kernel_tests
 
 kcpp_ui/node_modules/.package-lock.json: kcpp_ui/package.json kcpp_ui/package-lock.json | tools
 	npm --prefix kcpp_ui ci --no-audit --no-fund --loglevel=error

@@ -84,6 +84,13 @@ typedef struct kcpp_model kcpp_model;
 /* Called on the opening thread with a fraction from 0 to 1. Returning 0 cancels. */
 typedef int32_t (*kcpp_progress_callback)(float fraction, void* user_data);
 
+/* What computes on the CPU. A CPU that cannot run the choice gets the next one down. */
+typedef enum kcpp_kernels {
+    KCPP_KERNELS_AUTO = 0, /* kcpp's own, with the best instructions that the CPU has */
+    KCPP_KERNELS_AVX2 = 1, /* kcpp's own, without AVX-512 */
+    KCPP_KERNELS_STOCK = 2 /* llama.cpp's */
+} kcpp_kernels;
+
 typedef struct kcpp_model_options {
     size_t size;
     const char* path; /* a GGUF file, or the first part of a split one */
@@ -93,6 +100,7 @@ typedef struct kcpp_model_options {
     int32_t parallel_requests; /* requests in one batch; 0: by spare memory */
     int32_t threads;           /* 0: one for each physical core */
     int32_t gpu_layers;        /* -1: as many as fit */
+    int32_t kernels;           /* a kcpp_kernels */
     int32_t no_bos_token;      /* never put BOS before a text prompt */
     uint64_t available_memory; /* bytes of RAM that are free now; 0: assume none is spare */
     kcpp_progress_callback on_progress; /* may be NULL */

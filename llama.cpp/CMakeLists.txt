@@ -27,6 +27,7 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 
 add_subdirectory("${LLAMA_CPP_SOURCE}" upstream EXCLUDE_FROM_ALL)
+include(cpu_hook/patch.cmake)
 
 # Our own file names keep these apart from any other llama.cpp loaded in the same process.
 set(libraries ggml-base ggml llama llama-common)

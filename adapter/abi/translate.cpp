@@ -122,6 +122,19 @@ std::string json_of(const std::vector<ToolCallDelta>& deltas) {
     return list.dump();
 }
 
+kernels::InstructionSet instruction_limit(int32_t choice) {
+    switch (choice) {
+    case KCPP_KERNELS_AUTO:
+        return kernels::InstructionSet::avx512;
+    case KCPP_KERNELS_AVX2:
+        return kernels::InstructionSet::avx2;
+    case KCPP_KERNELS_STOCK:
+        return kernels::InstructionSet::stock;
+    default:
+        throw InvalidArgument("kernels", "must be a kcpp_kernels");
+    }
+}
+
 } // namespace
 
 LoadOptions translate(const kcpp_model_options& given) {
@@ -132,6 +145,7 @@ LoadOptions translate(const kcpp_model_options& given) {
     options.parallel_requests = given.parallel_requests;
     options.threads = given.threads;
     options.gpu_layers = given.gpu_layers;
+    options.kernels = instruction_limit(given.kernels);
     options.no_bos_token = given.no_bos_token != 0;
     options.available_memory = given.available_memory;
     if (given.on_progress != nullptr) {

@@ -1,6 +1,7 @@
 #include "adapter/runner/llama_backend.h"
 
 #include "adapter/basics.h"
+#include "adapter/kernels/kernels.h"
 
 #include <common.h>
 #include <ggml-backend.h>
@@ -44,6 +45,7 @@ void init_llama_backend(const std::string& module_folder, bool verbose) {
     if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) == nullptr) {
         throw LoadFailed("no backend in " + module_folder + " runs on this CPU; build kcpp on this machine");
     }
+    kernels::install();
     llama_backend_init();
     backends_loaded = true;
 }

@@ -28,6 +28,7 @@ struct Placement {
     std::vector<float> tensor_split = std::vector<float>(llama_max_devices());
     std::vector<llama_model_tensor_buft_override> overrides =
         std::vector<llama_model_tensor_buft_override>(llama_max_tensor_buft_overrides());
+    bool packs_weights = false;
 };
 
 std::string architecture_of(const llama_model& model) {
@@ -108,6 +109,7 @@ void fit_layers(const std::string& path, Placement& placement, llama_context_par
 struct Footprint {
     Bytes used;
     Bytes spare;
+    int64_t packable = 0; // weights that our kernels would pack, less those in RAM that they would not
 };
 
 // RAM comes first, then each GPU.
@@ -131,10 +133,31 @@ Footprint measure(llama_model& dry_model, const Capacity& capacity, uint64_t ava
             footprint.spare.front() -= used;
         }
     }
+    for (const auto& [type, bytes] : llama_get_memory_breakdown(context.get())) {
+        if (type == kernels::packed_buffer_type()) {
+            footprint.packable += static_cast<int64_t>(bytes.model);
+        } else if (ggml_backend_buft_is_host(type)) {
+            footprint.packable -= static_cast<int64_t>(bytes.model);
+        }
+    }
     return footprint;
 }
 
+// Packed weights replace the mapped file, so they must fit in memory, and be most of the model to be worth that.
+void choose_weight_layout(Placement& placement, const Footprint& footprint) {
+    if (footprint.packable <= 0) {
+        return;
+    }
+    placement.packs_weights = footprint.spare.front() >= 0;
+    if (placement.packs_weights) {
+        placement.parameters.load_mode = LLAMA_LOAD_MODE_NONE;
+    } else {
+        placement.parameters.use_extra_bufts = false;
+    }
+}
+
 Capacity plan_memory(const LoadOptions& options, Placement& placement) {
+    const kernels::Scope scope(kernels::best_instruction_set(options.kernels));
     ModelPointer dry_model = open_dry(options, placement.parameters);
     require_text_generator(*dry_model);
     const MemoryKind kind = memory_kind_of(*dry_model);
@@ -144,8 +167,9 @@ Capacity plan_memory(const LoadOptions& options, Placement& placement) {
         fit_layers(options.path, placement, context_parameters(least, 1));
         dry_model = open_dry(options, placement.parameters);
     }
-    const Bytes spare = measure(*dry_model, least, options.available_memory).spare;
-    return grow_capacity(least, options, kind, spare, [&](const Capacity& capacity) {
+    const Footprint footprint = measure(*dry_model, least, options.available_memory);
+    choose_weight_layout(placement, footprint);
+    return grow_capacity(least, options, kind, footprint.spare, [&](const Capacity& capacity) {
         return measure(*dry_model, capacity, options.available_memory).used;
     });
 }
@@ -200,6 +224,8 @@ Model load_llama_model(const LoadOptions& options) {
     placement.parameters.n_gpu_layers = options.gpu_layers;
     const Capacity capacity = plan_memory(options, placement);
     const int threads = options.threads > 0 ? options.threads : common_cpu_get_num_math();
+    const auto instruction_set = kernels::best_instruction_set(options.kernels);
+    const kernels::Scope packing(placement.packs_weights ? instruction_set : kernels::InstructionSet::stock);
     const ModelPointer weights = open_file(options.path, placement.parameters, options.on_progress);
 
     Model model;
@@ -208,7 +234,7 @@ Model load_llama_model(const LoadOptions& options) {
     model.facts.parallel_requests = capacity.parallel_requests;
     model.facts.threads = threads;
     model.vocabulary = std::make_unique<LlamaVocabulary>(weights);
-    model.runner = std::make_unique<LlamaRunner>(weights, context_parameters(capacity, threads));
+    model.runner = std::make_unique<LlamaRunner>(weights, context_parameters(capacity, threads), instruction_set);
     return model;
 }
 

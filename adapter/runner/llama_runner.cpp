@@ -11,8 +11,9 @@ MemoryKind memory_kind_of(const llama_model& model) {
     return llama_model_n_swa(&model) > 0 ? MemoryKind::window : MemoryKind::rewindable;
 }
 
-LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters)
-    : model_(std::move(model)) {
+LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters,
+                         kernels::InstructionSet instruction_set)
+    : model_(std::move(model)), kernels_(instruction_set) {
     const LoggedError logged;
     context_.reset(llama_init_from_model(model_.get(), parameters));
     if (!context_) {
@@ -51,6 +52,7 @@ DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>
     // A shift is computed at the start of the next decode, and must not be left half done.
     should_stop_ = std::exchange(shift_pending_, false) ? nullptr : should_stop;
     const LoggedError logged;
+    const kernels::Scope scope(kernels_);
     const int status = llama_process(context_.get(), LLAMA_PROCESS_TYPE_DECODE, batch_.get());
     should_stop_ = nullptr;
     switch (status) {

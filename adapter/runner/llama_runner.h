@@ -1,5 +1,6 @@
 #pragma once
 
+#include "adapter/kernels/kernels.h"
 #include "adapter/runner/runner.h"
 
 #include <common.h>
@@ -14,7 +15,8 @@ MemoryKind memory_kind_of(const llama_model& model);
 class LlamaRunner final : public Runner {
   public:
     // Throws LoadFailed if the context cannot be allocated.
-    LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters);
+    LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters,
+                kernels::InstructionSet instruction_set);
 
     const MemoryShape& shape() const override { return shape_; }
     DecodeResult decode(const Batch& batch, const std::function<bool()>& should_stop) override;
@@ -28,7 +30,8 @@ class LlamaRunner final : public Runner {
 
   private:
     std::shared_ptr<llama_model> model_;
-    common_threadpools threadpools_; // outlives the context, which uses it
+    kernels::InstructionSet kernels_; // every call that computes needs a kernels::Scope of this
+    common_threadpools threadpools_;  // outlives the context, which uses it
     llama_context_ptr context_;
     llama_memory_t memory_ = nullptr;
     common_batch batch_;

@@ -1,6 +1,7 @@
 // An open model, whatever computes it.
 #pragma once
 
+#include "adapter/kernels/kernels.h"
 #include "adapter/runner/runner.h"
 #include "adapter/runner/vocabulary.h"
 
@@ -19,6 +20,7 @@ struct LoadOptions {
     int parallel_requests = 0;
     int threads = 0;
     int gpu_layers = -1;
+    kernels::InstructionSet kernels = kernels::InstructionSet::avx512; // at most
     bool no_bos_token = false;
     uint64_t available_memory = 0;
     std::function<bool(float)> on_progress = [](float) { return true; };

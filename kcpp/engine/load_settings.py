@@ -1,6 +1,6 @@
 """The settings of a model, under the names that they have in expose.h."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
@@ -26,6 +26,8 @@ class LoadSettings(Settings):
         -1, ge=-1, le=INT32_MAX
     )
     """Layers to put on a GPU. Default: -1, as many as fit."""
+    kernels: Annotated[Literal["auto", "avx2", "stock"], Flag("--kernels", "hardware")] = "auto"
+    """What computes on the CPU: kcpp's own kernels, the same without AVX-512, or llama.cpp's."""
 
     @field_validator("threads")
     @classmethod

@@ -58,10 +58,14 @@ class NativeModel:
             "kcpp_progress_callback", report, error=0, onerror=lambda _type, error, _trace: raised.append(error)
         )
         keep: list[Any] = []
+        resolved = {
+            "threads": settings.threads or machine.thread_limit() or 0,
+            "kernels": getattr(self._c, f"KCPP_KERNELS_{settings.kernels.upper()}"),
+        }
         options = library.struct(
             "kcpp_model_options",
             **library.text_fields(keep, path=os.fsencode(path)),
-            **(settings.model_dump() | {"threads": settings.threads or machine.thread_limit() or 0}),
+            **(settings.model_dump() | resolved),
             available_memory=machine.available_memory(),
             on_progress=callback,
         )

@@ -36,3 +36,9 @@ target_link_libraries(sampler_probe PRIVATE scripted_model kcpp_engine)
 
 add_executable(model_probe model_probe.cpp)
 target_link_libraries(model_probe PRIVATE llama_cpp)
+
+file(GLOB kernel_test_sources CONFIGURE_DEPENDS kernels/*.cpp)
+add_executable(kernel_tests ${kernel_test_sources})
+target_include_directories(kernel_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
+target_compile_definitions(kernel_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+target_link_libraries(kernel_tests PRIVATE kcpp_kernels)

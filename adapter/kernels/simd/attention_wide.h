@@ -1,0 +1,311 @@
+// Attention for many rows, as in reading a prompt. It is bound by arithmetic, so both products are done on pairs of
+// 16-bit integers, at twice the rate of floats. A lane is a row, so the softmax never has to look across lanes.
+#pragma once
+
+#include "adapter/kernels/simd/attention_parts.h"
+
+namespace kcpp::kernels {
+
+template <typename V> class WideAttention {
+  public:
+    static void attend(const AttentionSlice& slice, int64_t head, Range rows, Range columns, float* partials,
+                       float* scratch) {
+        WideAttention attention(slice, head, rows, scratch);
+        for (int64_t row = rows.begin; row < rows.end; row += band_rows) {
+            attention.start(attention.band_at(row));
+        }
+        for (int64_t column = columns.begin; column < columns.end; column += tile) {
+            attention.attend_tile({column, lesser(column + tile, columns.end)});
+        }
+        attention.write(partials);
+    }
+
+  private:
+    using Floats = typename V::Floats;
+    using Ints = typename V::Ints;
+    using Words = typename V::Words;
+    static constexpr int64_t tile = wide_columns;
+    static constexpr int64_t band_rows = 2 * V::lanes;
+    static constexpr int64_t depth = V::registers / 4;
+
+    // Queries and keys get this Euclidean length, so no element passes 16 bits and no dot product 31.
+    static constexpr float vector_length = 32000;
+    // A tile of weights times values just fits in 31 bits.
+    static constexpr float largest_weight = 8191;
+    static constexpr float largest_value = 4095;
+
+    // Rows that are computed together, in two vectors. Each array has such a pair for each of its elements.
+    struct Band {
+        Range rows;
+        Floats* scale;
+        Floats* peak;
+        Floats* weight;
+        Floats* sums;
+        Ints* queries;
+    };
+
+    enum class Sight : uint8_t { none, some, all };
+
+    WideAttention(const AttentionSlice& slice, int64_t head, Range rows, float* scratch)
+        : slice_(slice), head_(head), rows_(rows), key_pairs_(slice.keys.size / 2),
+          keys_(reinterpret_cast<uint8_t*>(scratch)), values_(keys_ + tile * slice.keys.size * 2),
+          bands_(reinterpret_cast<Floats*>(values_ + tile * slice.values.size * 2)) {}
+
+    Band band_at(int64_t row) const {
+        Floats* base = bands_ + (row - rows_.begin) / V::lanes * (3 + slice_.values.size + key_pairs_);
+        return {{row, lesser(row + band_rows, rows_.end)},
+                base,
+                base + 2,
+                base + 4,
+                base + 6,
+                reinterpret_cast<Ints*>(base + 6 + 2 * slice_.values.size)};
+    }
+
+    // Writes 16-bit integers, and returns what they must be multiplied by.
+    template <typename Read> static KCPP_INLINE float to_fixed_length(Read read, int64_t size, uint8_t* shorts) {
+        Floats squares{};
+        for (int64_t at = 0; at < size; at += V::lanes) {
+            squares = V::fma(read(at), read(at), squares);
+        }
+        const float length = __builtin_sqrtf(V::sum_of(squares));
+        const float factor = factor_to(vector_length, length);
+        for (int64_t at = 0; at < size; at += V::lanes) {
+            V::store_shorts(shorts + 2 * at, V::nearest(read(at) * factor));
+        }
+        return length * (1 / vector_length);
+    }
+
+    void start(const Band& band) const {
+        std::memset(band.scale, 0, (3 + slice_.values.size + key_pairs_) * 2 * sizeof(Floats));
+        band.peak[0] = band.peak[1] = V::splat(no_peak);
+        auto* pairs = reinterpret_cast<uint8_t*>(band.queries);
+        for (int64_t row = band.rows.begin; row < band.rows.end; ++row) {
+            const int64_t lane = row - band.rows.begin;
+            const float* query = query_of(slice_, head_, row / slice_.group, row % slice_.group);
+            uint8_t shorts[2 * most_head_size];
+            const float scale =
+                to_fixed_length([&](int64_t at) { return floats_at<V>(query + at); }, slice_.keys.size, shorts);
+            reinterpret_cast<float*>(band.scale)[lane] = scale * slice_.scale * log2_e;
+            for (int64_t pair = 0; pair < key_pairs_; ++pair) {
+                std::memcpy(pairs + 4 * (pair * band_rows + lane), shorts + 4 * pair, 4);
+            }
+        }
+    }
+
+    void attend_tile(Range columns) {
+        bool loaded = false;
+        for (int64_t row = rows_.begin; row < rows_.end; row += band_rows) {
+            const Band band = band_at(row);
+            const Sight sight = sight_of(band, columns);
+            if (sight == Sight::none) {
+                continue;
+            }
+            if (!loaded) {
+                load_tile(columns);
+                loaded = true;
+            }
+            score(band);
+            if (slice_.softcap != 0) {
+                for (Floats& scores : scores_) {
+                    scores = capped<V>(scores, slice_.softcap);
+                }
+            }
+            if (sight == Sight::some) {
+                apply_mask(band, columns);
+            }
+            Floats decay[2];
+            Floats unit[2];
+            weigh(band, decay, unit);
+            gather(band, decay, unit);
+        }
+    }
+
+    Sight sight_of(const Band& band, Range columns) const {
+        if (columns.end - columns.begin < tile) {
+            return Sight::some;
+        }
+        if (slice_.mask == nullptr) {
+            return Sight::all;
+        }
+        Words nonzero{};
+        Words visible{};
+        for (int64_t token = band.rows.begin / slice_.group; token * slice_.group < band.rows.end; ++token) {
+            const uint8_t* mask = slice_.mask + token * slice_.mask_stride + 2 * columns.begin;
+            for (int64_t at = 0; at < 2 * tile; at += sizeof(Words)) {
+                nonzero |= load<Words>(mask + at);
+                visible |= load<Words>(mask + at) ^ (hidden_half * 0x10001U);
+                prefetch(mask, at + 2 * tile);
+            }
+        }
+        if (V::max_of(Ints(visible != 0) & 1) == 0) {
+            return Sight::none;
+        }
+        return V::max_of(Ints(nonzero != 0) & 1) == 0 ? Sight::all : Sight::some;
+    }
+
+    void load_tile(Range columns) {
+        slice_.keys.quantized ? load_keys<true>(columns) : load_keys<false>(columns);
+        slice_.values.quantized ? load_values<true>(columns) : load_values<false>(columns);
+    }
+
+    // Padding reads cell 0, which its mask then hides.
+    KCPP_INLINE const uint8_t* cached(const CacheView& cache, int64_t column) const {
+        const auto offset = [&](int64_t at) {
+            const int64_t cell = at < slice_.columns ? cell_at(slice_, at) : 0;
+            return (cell < 0 ? 0 : cell) * cache.cell_stride + head_ * cache.head_stride;
+        };
+        for (int64_t line = 0; line < head_bytes(cache); line += cache_line) {
+            prefetch(cache.data, offset(column + tile) + line);
+        }
+        return cache.data + offset(column);
+    }
+
+    template <bool quantized> void load_keys(Range columns) {
+        for (int64_t entry = 0; entry < tile; ++entry) {
+            const uint8_t* key = cached(slice_.keys, columns.begin + entry);
+            key_scales_[entry] = to_fixed_length([&](int64_t at) { return cached_floats<V, quantized>(key, at); },
+                                                 slice_.keys.size, keys_ + 4 * entry * key_pairs_);
+        }
+    }
+
+    template <bool quantized> void load_values(Range columns) {
+        const int64_t size = slice_.values.size;
+        for (int64_t entry = 0; entry < tile; entry += 2) {
+            const uint8_t* pair[2];
+            float factors[2];
+            for (int64_t side = 0; side < 2; ++side) {
+                pair[side] = cached(slice_.values, columns.begin + entry + side);
+                Ints magnitudes{};
+                for (int64_t at = 0; at < size; at += V::lanes) {
+                    magnitudes = larger_magnitude<V>(magnitudes, cached_floats<V, quantized>(pair[side], at));
+                }
+                const float largest = largest_of<V>(magnitudes);
+                factors[side] = factor_to(largest_value, largest);
+                value_scales_[entry + side] = largest * (1 / largest_value);
+            }
+            for (int64_t at = 0; at < size; at += V::lanes) {
+                store(values_ + 2 * entry * size + 4 * at,
+                      paired(cached_floats<V, quantized>(pair[0], at) * factors[0],
+                             cached_floats<V, quantized>(pair[1], at) * factors[1]));
+            }
+        }
+    }
+
+    static KCPP_INLINE Ints paired(Floats low, Floats high) {
+        return Ints((Words(V::nearest(low)) & 0xFFFF) | Words(V::nearest(high)) << 16);
+    }
+
+    // Dot products of a band with `depth` vectors, whose pairs lie `pair_stride` bytes apart.
+    static KCPP_INLINE void dot(const Ints* band, int64_t pairs, const uint8_t* vectors, int64_t vector_stride,
+                                int64_t pair_stride, Ints* dots) {
+        KCPP_UNROLL
+        for (int64_t at = 0; at < 2 * depth; ++at) {
+            dots[at] = Ints{};
+        }
+        _Pragma("GCC unroll 2") for (int64_t pair = 0; pair < pairs; ++pair, vectors += pair_stride) {
+            KCPP_UNROLL
+            for (int64_t at = 0; at < 2 * depth; ++at) {
+                dots[at] = V::dot_shorts(dots[at], band[2 * pair + at % 2],
+                                         V::splat(load<int32_t>(vectors + at / 2 * vector_stride)));
+            }
+        }
+    }
+
+    void score(const Band& band) {
+        _Pragma("GCC unroll 1") for (int64_t entry = 0; entry < tile; entry += depth) {
+            Ints dots[2 * depth];
+            dot(band.queries, key_pairs_, keys_ + 4 * entry * key_pairs_, 4 * key_pairs_, 4, dots);
+            KCPP_UNROLL
+            for (int64_t at = 0; at < 2 * depth; ++at) {
+                scores_[2 * entry + at] = to_floats<V>(dots[at]) * band.scale[at % 2] * key_scales_[entry + at / 2];
+            }
+        }
+    }
+
+    void apply_mask(const Band& band, Range columns) {
+        uint16_t mask[tile][band_rows];
+        for (int64_t lane = 0; lane < band_rows; ++lane) {
+            const int64_t token = lesser(band.rows.begin + lane, band.rows.end - 1) / slice_.group;
+            for (int64_t entry = 0; entry < tile; ++entry) {
+                const int64_t column = columns.begin + entry;
+                mask[entry][lane] = column < columns.end ? mask_at(slice_, token, column) : hidden_half;
+            }
+        }
+        for (int64_t at = 0; at < 2 * tile; ++at) {
+            scores_[at] = masked<V>(scores_[at], V::from_halves(mask[at / 2] + at % 2 * V::lanes));
+        }
+    }
+
+    // Turns scores into integer weights, each worth `unit`. `decay` is what remains of the earlier tiles' weight.
+    void weigh(const Band& band, Floats* decay, Floats* unit) {
+        Floats peaks[4] = {band.peak[0], band.peak[1], band.peak[0], band.peak[1]};
+        for (int64_t first = 0; first < 2 * tile; first += 4) {
+            KCPP_UNROLL
+            for (int64_t at = 0; at < 4; ++at) {
+                peaks[at] = V::max(scores_[first + at], peaks[at]);
+            }
+        }
+        for (int64_t side = 0; side < 2; ++side) {
+            const Floats peak = V::max(peaks[side], peaks[side + 2]);
+            decay[side] = power_of_two<V>(band.peak[side] - peak);
+            band.peak[side] = peak;
+            Floats total = band.weight[side] * decay[side];
+            Floats largest = V::splat(1e-30F);
+            _Pragma("GCC unroll 4") for (int64_t entry = 0; entry < tile; ++entry) {
+                const Floats weight = power_of_two<V>(scores_[2 * entry + side] - peak);
+                const Floats scaled = weight == 0 ? weight : weight * value_scales_[entry];
+                total += weight;
+                largest = V::max(scaled, largest);
+                scores_[2 * entry + side] = scaled;
+            }
+            band.weight[side] = total;
+            unit[side] = largest * (1 / largest_weight);
+            const Floats factor = largest_weight / largest;
+            for (int64_t entry = 0; entry < tile; entry += 2) {
+                weights_[entry + side] =
+                    paired(scores_[2 * entry + side] * factor, scores_[2 * entry + 2 + side] * factor);
+            }
+        }
+    }
+
+    void gather(const Band& band, const Floats* decay, const Floats* unit) const {
+        const int64_t size = slice_.values.size;
+        for (int64_t first = 0; first < size; first += depth) {
+            Ints dots[2 * depth];
+            dot(weights_, tile / 2, values_ + 4 * first, 4, 4 * size, dots);
+            KCPP_UNROLL
+            for (int64_t at = 0; at < 2 * depth; ++at) {
+                Floats& sum = band.sums[2 * first + at];
+                sum = V::fma(to_floats<V>(dots[at]), unit[at % 2], sum * decay[at % 2]);
+            }
+        }
+    }
+
+    void write(float* partial) const {
+        const int64_t size = slice_.values.size;
+        for (int64_t row = rows_.begin; row < rows_.end; ++row, partial += size + totals_floats) {
+            const int64_t lane = (row - rows_.begin) % band_rows;
+            const Band band = band_at(row - lane);
+            for (int64_t at = 0; at < size; ++at) {
+                partial[at] = reinterpret_cast<const float*>(band.sums)[at * band_rows + lane];
+            }
+            auto& totals = *reinterpret_cast<SoftmaxTotals*>(partial + size);
+            totals.peak = reinterpret_cast<const float*>(band.peak)[lane];
+            totals.weight = reinterpret_cast<const float*>(band.weight)[lane];
+        }
+    }
+
+    Floats scores_[2 * tile];
+    Ints weights_[tile];
+    float key_scales_[tile];
+    float value_scales_[tile];
+    const AttentionSlice slice_;
+    const int64_t head_;
+    const Range rows_;
+    const int64_t key_pairs_;
+    uint8_t* const keys_;
+    uint8_t* const values_;
+    Floats* const bands_;
+};
+
+} // namespace kcpp::kernels
