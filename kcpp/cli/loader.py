@@ -15,6 +15,7 @@ from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
 from kcpp.models import Progress, resolve
+from kcpp.server import instruct
 from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODEL, Choice
 from kcpp.server.served import Plan, Served
 from kcpp.server.settings import AdminSettings
@@ -62,13 +63,17 @@ class ModelLoader:
             raise Given().blame(error, LoadSettings) from None
         finally:
             self._reporter.end_progress()
+        served = Served(model, plan.name, plan.defaults, plan.flags)
         try:
             await _try_defaults(model, plan.defaults)
+            await _try_template(served)
         except BaseException:
             await model.close()
             raise
         self._reporter.loaded(plan.name, model.info, settings, time.monotonic() - started)
-        return Served(model, plan.name, plan.defaults, plan.flags)
+        if not instruct.has_a_format(served):
+            self._reporter.note("This model has no chat template, so chats use ChatML.")
+        return served
 
     def _options_for(self, choice: Choice, note: Note) -> Options:
         if choice.name == INITIAL_MODEL or not choice.file:
@@ -85,6 +90,13 @@ class ModelLoader:
 
 def _is_lasting(key: str) -> bool:
     return key in FLAGS and FLAGS[key].is_lasting
+
+
+async def _try_template(served: Served) -> None:
+    try:
+        await instruct.try_template(served)
+    except RequestError as error:
+        raise UsageError(f"--jinjatemplate: {error.problem}") from None
 
 
 async def _try_defaults(model: RemoteModel, defaults: RequestDefaults) -> None:

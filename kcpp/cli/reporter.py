@@ -118,8 +118,6 @@ class Reporter:
             lines.append(f"Note     This model cannot go past {info.context_size:,} tokens.")
         elif info.context_size > info.trained_context > 0:
             lines.append(f"Note     This model was trained on {info.trained_context:,} tokens, and may ramble beyond.")
-        if not info.chat_template:
-            lines.append("Note     This model has no chat template, so chats use ChatML.")
         self._console.line("\n".join(lines))
 
     def happened(self, request_id: int, request: Request, event: Event) -> None:

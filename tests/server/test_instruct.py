@@ -10,7 +10,7 @@ from kcpp.server.instruct import InstructFlags
 from kcpp.server.instruct._adapter import Tags
 from kcpp.server.instruct._placeholders import replace_in_stops, replace_placeholders
 from tests.support.scripted import BUILD
-from tests.support.servers import Server
+from tests.support.servers import Server, run_kcpp
 
 TEMPLATES = BUILD / "llama.cpp/source/models/templates"
 TAGS = {
@@ -157,6 +157,17 @@ def test_a_template_file_gets_the_variables_of_flags_and_request(start_scripted_
     server = start_scripted_server("--jinjatemplate", tmp_path / "own.jinja", *variables)
     assert rendered(server, CHAT[1:2], chat_template_kwargs={"b": "request"}) == "flag request False U1"
     assert server.get("/props").json()["chat_template"] == source
+
+
+def test_a_template_that_does_not_parse_stops_the_start(scripted_file, tmp_path):
+    (tmp_path / "broken.jinja").write_text("{{ messages }}{% for %}")
+    result = run_kcpp("--model", scripted_file, "--port", 0, "--jinjatemplate", tmp_path / "broken.jinja")
+    assert (result.returncode, "--jinjatemplate: does not parse" in result.stderr) == (2, True), result.stderr
+
+
+def test_the_console_names_chatml_only_where_it_is_used(scripted_server, adapted_server):
+    note = "Note     This model has no chat template"
+    assert (note in scripted_server.output(), note in adapted_server.output()) == (True, False)
 
 
 def test_jinja_wins_over_an_adapter_for_chats_without_tools(start_scripted_server):

@@ -34,6 +34,16 @@ def template_of(served: Served) -> str:
     return served.flags[InstructFlags].template or served.info.chat_template
 
 
+async def try_template(served: Served) -> None:
+    """Only the engine can judge Jinja. A bad --jinjatemplate would otherwise fail every chat."""
+    if served.flags[InstructFlags].template:
+        await served.model.render_chat(_with_format(served, Chat([{"role": "user", "content": "Hello"}]), None))
+
+
+def has_a_format(served: Served) -> bool:
+    return bool(template_of(served) or _configured_adapter(served))
+
+
 async def formatted_chat(served: Served, body: Body, chat: Chat) -> Chat:
     return _with_format(served, chat, _adapter_for(served, body, chat))
 
@@ -113,6 +123,6 @@ async def _placeholder_tags(served: Served) -> Tags:
             found = await tags_in_template(served.model.render_chat, _with_format(served, Chat([]), None))
         except RequestError as error:
             advice = "Name a format with --chatcompletionsadapter"
-            raise RequestError(f"its placeholders have no tags, because {error.problem}. {advice}", "prompt") from None
+            raise RequestError(f"its placeholders have no tags ({error}). {advice}", "prompt") from None
         _TEMPLATE_TAGS[served.model] = found
     return _TEMPLATE_TAGS[served.model]
