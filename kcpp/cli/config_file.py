@@ -67,6 +67,8 @@ def _advice(problem: str) -> str:
 
 def _modernized(stored: dict[str, Any]) -> dict[str, Any]:
     values = dict(stored)
+    # Old files hold 100 here, from when it was only the length of --prompt. As --genlimit, it would cut every reply.
+    values.pop("promptlimit", None)
     for key, names in SPELLINGS.items():
         for alias in (name.removeprefix("--") for name in names[1:] if name.startswith("--")):
             if alias in values:

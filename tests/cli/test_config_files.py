@@ -181,18 +181,16 @@ def test_what_is_typed_wins_however_it_is_spelled(config):
 
 def test_legacy_keys(config):
     old = {"usecublas": ["lowvram", "rowsplit"], "blasbatchsize": 64, "flashattention": False, "useswa": True}
-    old |= {"noblas": True, "promptlimit": 50, "sdgendefaults": '{"steps": 9, "top_k": 5}', "hordeconfig": ["n", 80]}
+    old |= {"noblas": True, "promptlimit": 100, "sdgendefaults": '{"steps": 9, "top_k": 5}', "hordeconfig": ["n", 80]}
     started = Started(config(old | {"model": ["a.gguf"], "password": 1234}))
-    started.has(model=["a.gguf"], gpulayers=0, genlimit=50, password="1234")
+    started.has(model=["a.gguf"], gpulayers=0, genlimit=0, password="1234")
     assert started.options.defaults.settings.top_k == 5
     assert started.given.values.items() >= {"noswa": False, "hordemodelname": "n", "hordegenlen": 80}.items()
     assert [note.partition(": ")[2] for note in started.notes] == [
         "--batchsize, --usecuda, --splitmode, --lowvram, --noflashattention.",
         "steps.",
     ]
-    Started(config({"promptlimit": 50, "genlimit": 0, "routermode": False, "autoswapmode": True})).has(
-        genlimit=0, routermode=True
-    )
+    Started(config({"routermode": False, "autoswapmode": True})).has(routermode=True)
 
 
 @pytest.mark.parametrize(
