@@ -20,6 +20,10 @@ from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODE
 from kcpp.server.served import Plan, Served
 from kcpp.server.settings import AdminSettings
 
+# --autofit has become a value of --gpulayers by then, which a config can override.
+_NOT_INHERITED = ("model", "nomodel", "config", "ignoremissing", "autofit")
+_FOR_ONE_MODEL = ("nobostoken", "chatcompletionsadapter", "jinjatemplate")
+
 
 class ModelLoader:
     def __init__(self, launch: Options, reporter: Reporter) -> None:
@@ -84,8 +88,14 @@ class ModelLoader:
             given = given.over(Given.in_file(str(base), note))
         if not given.values.get("model") and not given.values.get("nomodel"):
             raise UsageError("it names no model")
-        lasting = self._launch.given.only(_is_lasting)
-        return options_from(lasting.over(given.only(lambda key: not _is_lasting(key))), note)
+        launch = self._launch.given
+        given = given.only(lambda key: not _is_lasting(key)).over(launch.only(self._is_inherited))
+        return options_from(launch.only(_is_lasting).over(given), note)
+
+    def _is_inherited(self, key: str) -> bool:
+        if key not in FLAGS or key in _NOT_INHERITED or (key in _FOR_ONE_MODEL and self._launch.model):
+            return False
+        return key in self._launch.given.typed or FLAGS[key].flag.group == "hardware"
 
 
 def _is_lasting(key: str) -> bool:
