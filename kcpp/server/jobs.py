@@ -77,11 +77,9 @@ class Jobs:
     def latest(self, genkey: str, address: str | None) -> Job | None:
         """The last job with that key, or with none, that came from `address`.
 
-        A key also works from a new address, but two clients that picked the same one keep to their own jobs.
+        A key alone proves nothing: Kobold Lite picks one of 10,000.
         """
-        keyed = [job for job in reversed(self._jobs) if job.genkey == genkey]
-        own = (job for job in keyed if job.address == address)
-        return next(own, keyed[0] if genkey and keyed else None)
+        return next((job for job in reversed(self._jobs) if (job.genkey, job.address) == (genkey, address)), None)
 
     def _retire(self, job: Job) -> None:
         if not job.has_begun:  # refused, so it must not hide the caller's job before it

@@ -56,20 +56,22 @@ def test_each_caller_reads_only_its_own(scripted_server):
     assert post_from("127.0.0.3", scripted_server, CHECK, {}) == {"results": [{"text": ""}]}
 
 
-def test_a_key_follows_its_owner_to_a_new_address_unless_that_has_picked_it_too(scripted_server):
+def test_a_guessed_key_reaches_nothing_from_another_address(scripted_server):
     key = {"genkey": "KCPP0003"}
-    scripted_server.generate("[[first]]", **key)
-    assert post_from("127.0.0.2", scripted_server, CHECK, key)["results"] == [{"text": "first"}]
+    scripted_server.generate("[[first]]", logprobs=True, **key)
+    assert post_from("127.0.0.2", scripted_server, CHECK, key)["results"] == [{"text": ""}]
+    assert post_from("127.0.0.2", scripted_server, LOGPROBS, key) == {"logprobs": None}
     post_from("127.0.0.2", scripted_server, "/api/v1/generate", {"prompt": "[[second]]"} | key)
     assert polled(scripted_server, **key) == "first"
 
 
-def test_another_address_cannot_abort_a_job_without_a_key(scripted_server):
-    body = {"prompt": "Once", "max_length": 8000}
+@pytest.mark.parametrize("key", [{"genkey": "KCPP0005"}, {}])
+def test_another_address_cannot_abort_a_job(scripted_server, key):
+    body = {"prompt": "Once", "max_length": 8000} | key
     events = events_of(scripted_server.post("/api/extra/generate/stream", body, stream=True))
     next(events)
-    assert post_from("127.0.0.2", scripted_server, ABORT, {})["success"] == "false"
-    assert scripted_server.post(ABORT).json()["success"] == "true"
+    assert post_from("127.0.0.2", scripted_server, ABORT, key)["success"] == "false"
+    assert scripted_server.post(ABORT, key).json()["success"] == "true"
     assert list(events)[-1]["finish_reason"] == "length"
 
 

@@ -124,7 +124,7 @@ async def _own_job(request: web.Request) -> Job | None:
 async def check(request: web.Request) -> web.Response:
     """All that the caller's latest request has written so far, also after it has ended.
 
-    That is the latest with this `genkey`; with none, the latest without one from the same address.
+    That is the latest from the same address with this `genkey`, or without one.
     """
     job = await _own_job(request)
     return web.json_response({"results": [{"text": job.text if job else ""}]})
