@@ -13,6 +13,7 @@ from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat
 from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.chat_fields import ChatFields
+from kcpp.server.media import with_notes_for_media
 from kcpp.server.unsupported import refuse_unsupported
 
 Body = Mapping[str, Any]
@@ -43,6 +44,10 @@ async def read_body(request: web.Request, may_be_empty: bool = False) -> Body:
     """Whatever the Content-Type, which many clients leave out."""
     data = await request.read()
     return {} if may_be_empty and not data.strip() else parse_object(data, "The request body")
+
+
+async def read_chat_body(request: web.Request) -> Body:
+    return with_notes_for_media(await read_body(request))
 
 
 def prompts_in(body: Body) -> list[str | list[int]]:

@@ -139,7 +139,9 @@ def effort_variables(reasoning_effort: str) -> dict[str, Any]:
 
 
 def _schema_of(function: Function) -> dict[str, Any]:
-    return function.parameters or {"type": "object", "properties": {}}
+    """Clients written in Go send null for an empty map or list."""
+    schema = {name: value for name, value in function.parameters.items() if value is not None}
+    return schema or {"type": "object", "properties": {}}
 
 
 def _name_in(choice: Any, functions: dict[str, Function]) -> str:

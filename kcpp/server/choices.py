@@ -156,6 +156,10 @@ class Choices:
         for collector in self._collectors:
             collector.cancel()
 
+    async def written(self) -> None:
+        """Waits until the engine has ended every reply, whether or not the pieces have been taken."""
+        await asyncio.wait(self._collectors)
+
     @property
     def context_size(self) -> int:
         return min(self.settings.max_context_length or self.served.info.context_size, self.served.info.context_size)

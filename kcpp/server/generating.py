@@ -1,5 +1,6 @@
 """What every dialect does around a generation: start it, track it, and cancel it when the client leaves."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -16,7 +17,7 @@ from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.chat_fields import effort_variables
 from kcpp.server.choices import Choices
 from kcpp.server.instruct import formatted, formatted_chat
-from kcpp.server.state import STATE, Served, use_model
+from kcpp.server.state import STATE, Served, give_model_back, use_model
 
 _MOST_REPLIES = 256
 
@@ -54,11 +55,17 @@ async def generating(
                 job.on_abort(generations[-1].cancel)
             choices = Choices(served, settings, generations, echoes, job)
             stack.callback(choices.close)
+            stack.callback(asyncio.create_task(_give_back_when_written(request, choices)).cancel)
             try:
                 yield choices
             finally:
                 produced = "" if choices.has_failed else grammar_prefix + job.text
                 state.grammars.note(request.remote, settings, produced)
+
+
+async def _give_back_when_written(request: web.Request, choices: Choices) -> None:
+    await choices.written()
+    await give_model_back(request)
 
 
 async def count_tokens(request: web.Request, body: Body, chat: Chat) -> int:

@@ -37,6 +37,7 @@ class Keeper:
         self._swaps_asked = 0
         self._has_failed = self._is_closed = False
         self.current: Served | None = None  # stays while its model is unloaded, for its facts
+        self.choices_by_id: dict[str, Choice] = {}  # of every model so far, since clients keep an id that they saw
         self.is_loaded = False
         self.loads = self.failed_loads = self.crashes = 0
 
@@ -51,7 +52,7 @@ class Keeper:
     async def start(self, plan: Plan | None) -> None:
         self._choice = Choice(INITIAL_MODEL)
         if plan:
-            await self._load(plan)
+            await self._load(self._choice, plan)
 
     @contextlib.asynccontextmanager
     async def hold(self, choice: Choice | None = None) -> AsyncIterator[Served]:
@@ -127,7 +128,7 @@ class Keeper:
         await self._unload()
         try:
             if plan:
-                await self._load(plan)
+                await self._load(choice, plan)
             else:
                 self._plan = self.current = None
                 self._note("No model is loaded.")
@@ -146,8 +147,9 @@ class Keeper:
         self._note(failure)
         return failure
 
-    async def _load(self, plan: Plan) -> None:
+    async def _load(self, choice: Choice, plan: Plan) -> None:
         self.current = await self._loader.open(plan)
+        self.choices_by_id[self.current.model_id] = choice
         self._plan, self.is_loaded, self._has_failed = plan, True, False
         self.loads += 1
         self._spawn(self._watch(self.current))

@@ -5,12 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-_MEDIA = {
-    **dict.fromkeys(["image", "image_url", "input_image"], "images are"),
-    **dict.fromkeys(["audio", "audio_url", "input_audio"], "audio is"),
-    **dict.fromkeys(["video", "video_url", "input_video"], "video is"),
-    **dict.fromkeys(["file", "input_file", "document"], "files are"),
-}
+from kcpp.server import media
 
 
 class Part(BaseModel):
@@ -28,8 +23,8 @@ def text_of_part(part: Any) -> str:
     match part:
         case str(text) | {"type": "document", "source": {"type": "text", "data": str(text)}}:
             return text
-        case {"type": str(kind)} if kind in _MEDIA:
-            raise ValueError(f"{_MEDIA[kind]} not supported by this version of kcpp")
+        case {"type": str(kind)} if kind in media.KINDS:
+            raise ValueError(f"{media.KINDS[kind]} are not supported by this version of kcpp")
         case dict() if isinstance(found := part.get("text", part.get("refusal")), str):
             return found
     raise ValueError('each part should be like {"type": "text", "text": "..."}')

@@ -83,7 +83,7 @@ class AdminSettings(Settings):
     router_mode: Annotated[bool, Flag("--routermode --autoswapmode", "admin")] = False
     """Swap in the file that a request names as its `model`. Implies --admin."""
     request_timeout: Annotated[int, Flag("--reqtimeout", "admin", "SECONDS")] = Field(600, ge=0, le=INT32_MAX)
-    """How long a request waits for a swap or a load. 0 is no limit. Default: 600."""
+    """The longest wait for a swap or a load, and for a client that has stopped reading. 0 is no limit. Default: 600."""
     unload_timeout: Annotated[float, Flag("--adminunloadtimeout", "admin", "SECONDS")] = Field(0, ge=0, le=INT32_MAX)
     """Unload the model after this long without a request. The next request loads it again."""
 

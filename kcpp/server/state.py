@@ -20,7 +20,7 @@ from kcpp.server.served import Loader, Served
 from kcpp.server.settings import AccessSettings, AdminSettings, ServerSettings
 from kcpp.server.tally import Tally
 
-__all__ = ["STATE", "Served", "ServerState", "release_model", "use_model"]
+__all__ = ["STATE", "Served", "ServerState", "give_model_back", "release_model", "use_model"]
 
 
 class ServerState:
@@ -63,6 +63,7 @@ STATE = web.AppKey("state", ServerState)
 @dataclass
 class _Use:
     until_the_end: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
+    holding: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
     served: Served | None = None
     is_queued: bool = False
 
@@ -86,17 +87,25 @@ async def use_model(request: web.Request, body: Mapping[str, Any] | None = None,
         seconds = state.flags[AdminSettings].request_timeout
         try:
             async with asyncio.timeout(seconds or None):
-                use.served = await use.until_the_end.enter_async_context(state.keeper.hold(choice))
+                use.served = await use.holding.enter_async_context(state.keeper.hold(choice))
         except TimeoutError:
             raise web.HTTPGatewayTimeout(text=f"The model was not ready within {seconds} s (--reqtimeout)") from None
     return use.served
 
 
+async def give_model_back(request: web.Request) -> None:
+    """For a handler that is done with the model, though its client may be slow to take the answer."""
+    use = request[_USE]
+    use.served = None
+    await use.holding.aclose()
+
+
 def _routed(state: ServerState, name: object) -> Choice | None:
-    if not state.flags[AdminSettings].router_mode or not isinstance(name, str) or name == state.model_id:
+    if not state.flags[AdminSettings].router_mode or not isinstance(name, str):
         return None
     # Ollama's clients add a tag.
-    choice = state.admin_folder.find(name := name.removesuffix(":latest"))
+    name = name.removesuffix(":latest")
+    choice = state.keeper.choices_by_id.get(name) or state.admin_folder.find(name)
     # Many clients must send some name, and mean the present model by it. One that names a file does not.
     if not choice and name.lower().endswith(SUFFIXES):
         raise web.HTTPNotFound(text=f"There is no model {name!r}. /v1/models lists the names")
@@ -109,4 +118,5 @@ async def release_model(request: web.Request, handler: Handler) -> web.StreamRes
     try:
         return await handler(request)
     finally:
+        await give_model_back(request)
         await use.until_the_end.aclose()

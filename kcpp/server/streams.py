@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import time
 from abc import ABC, abstractmethod
 from typing import Annotated, ClassVar, Self
@@ -13,12 +14,27 @@ from pydantic import Field
 from kcpp._errors import KcppError
 from kcpp._settings import Flag, Settings
 from kcpp.server.errors import Failure, Json, error_body
+from kcpp.server.settings import AdminSettings
 from kcpp.server.state import STATE
+
+# These read past any number of interim responses. Others, such as Python's `requests`, take one for the answer.
+_OFFICIAL_CLIENT = re.compile(r"\w*(OpenAI|Anthropic)/(Python|JS) |ollama-python/")
+_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Real-IP")
+_INTERIM_RESPONSE = b"HTTP/1.1 102 Processing\r\n\r\n"
+# A keep-alive that gives the status away comes late: by default after 45 s, since proxies often allow 60.
+_HEARTBEATS_BEFORE_A_STATUS = 3
 
 
 class StreamFlags(Settings):
     heartbeat: Annotated[float, Flag("--heartbeat", "server", "SECONDS")] = Field(15, ge=0, le=86400)
     """Send a waiting client a keep-alive after this much silence; 0 sends none. Default: 15."""
+
+
+def _takes_interim_responses(request: web.Request) -> bool:
+    headers = request.headers
+    # The clients send this Connection header, and a proxy does not pass it on.
+    is_direct = headers.get("Connection") == "keep-alive" and not any(name in headers for name in _PROXY_HEADERS)
+    return is_direct and request.version >= (1, 1) and bool(_OFFICIAL_CLIENT.match(headers.get("User-Agent", "")))
 
 
 class Stream(ABC):
@@ -65,15 +81,38 @@ class Stream(ABC):
             self._has_begun, self._silent_since = True, time.monotonic()
             await self.response.prepare(self._request)
             if text:
-                await self.response.write(text.encode())
+                await self._hand_over(text.encode())
+
+    async def _hand_over(self, data: bytes) -> None:
+        """A client that stops reading would otherwise keep its place in the queue for ever."""
+        try:
+            async with asyncio.timeout(self._request.app[STATE].flags[AdminSettings].request_timeout or None):
+                await self.response.write(data)
+        except TimeoutError:
+            if transport := self._request.transport:
+                transport.abort()
+            raise ConnectionResetError from None
 
     async def _break_silences(self) -> None:
         seconds = self._request.app[STATE].flags[StreamFlags].heartbeat
+        takes_interims = _takes_interim_responses(self._request)
         with contextlib.suppress(ConnectionResetError):
             while seconds:
-                await asyncio.sleep(self._silent_since + seconds - time.monotonic())
-                if time.monotonic() >= self._silent_since + seconds:
+                beats = 1 if self._has_begun or takes_interims else _HEARTBEATS_BEFORE_A_STATUS
+                if (remaining := self._silent_since + beats * seconds - time.monotonic()) > 0:
+                    await asyncio.sleep(min(remaining, seconds))
+                    continue
+                if takes_interims and not self._has_begun:
+                    self._send_interim_response()
+                else:
                     await self.keep_alive()
+                await asyncio.sleep(seconds)
+
+    def _send_interim_response(self) -> None:
+        if not (transport := self._request.transport):
+            raise ConnectionResetError
+        transport.write(_INTERIM_RESPONSE)
+        self._silent_since = time.monotonic()
 
     async def _stop_watching(self) -> None:
         if self._has_begun and not self.response.prepared:  # never between a response's hooks and its headers

@@ -5,12 +5,16 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import requests
+from aiohttp import web
 
+from kcpp.server import admission
 from kcpp.server.access import ADMIN_PREFIX, OPEN_PATHS
 from kcpp.server.modules import MODULES
+from kcpp.server.settings import ServerSettings
 from tests.support.servers import Server, events_of, run_kcpp, wait_until
 
 KEY, ADMIN_KEY = {"Authorization": "Bearer sesame"}, {"Authorization": "Bearer root"}
@@ -169,12 +173,26 @@ def test_the_usual_queue_takes_64_clients(scripted_server):
 
 
 def test_the_rate_limit_counts_generations_alone(start_scripted_server):
-    server = start_scripted_server("--ratelimit", 3)
+    server = start_scripted_server("--ratelimit", 3600)
     server.generate("[[one]]")
     refusal = server.post("/api/v1/generate", {"prompt": "[[two]]"})
-    assert (refusal.status_code, 1 <= int(refusal.headers["Retry-After"]) <= 3) == (429, True)
+    assert (refusal.status_code, 1 <= int(refusal.headers["Retry-After"]) <= 3600) == (429, True)
     assert server.post("/api/extra/tokencount", {"prompt": "Hi"}).status_code == 200
-    wait_until(lambda: server.post("/api/v1/generate", {"prompt": "[[two]]"}).ok)
+
+
+def test_the_rate_limit_is_for_one_address_and_runs_out(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(admission, "time", clock)
+    gate = admission.Admission(ServerSettings(rate_limit=3))
+
+    def is_admitted(address, second):
+        clock.monotonic = lambda: second
+        with contextlib.suppress(web.HTTPTooManyRequests), gate.place(address, 1):
+            return True
+        return False
+
+    attempts = [("here", 0), ("here", 2.9), ("there", 2.9), ("here", 3), ("there", 3)]
+    assert [is_admitted(*attempt) for attempt in attempts] == [True, False, True, True, False]
 
 
 @pytest.fixture(scope="module")

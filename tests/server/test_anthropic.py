@@ -167,7 +167,6 @@ PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/pn
     ("fields", "cause"),
     [
         ({"messages": said([PICTURE])}, "messages.0.content: images are not supported"),
-        ({"messages": said([{"type": "tool_result", "content": [PICTURE]}])}, "images are not supported"),
         (
             {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
             "tools.0.type: web_search_20250305 is not",

@@ -159,6 +159,14 @@ def test_a_template_file_gets_the_variables_of_flags_and_request(start_scripted_
     assert server.get("/props").json()["chat_template"] == source
 
 
+def test_a_request_can_run_no_template_of_its_own(scripted_server):
+    tag = '\\" }}{{ 7 * 7 }}{% for %}'
+    assert rendered(scripted_server, CHAT[1:2], adapter={"user_start": tag, "assistant_start": ""}) == f"{tag}U1"
+    for field, value in {"chat_template": "{{ 7 * 7 }}", "adapter": {"user_start": "ab " * 10_000}}.items():
+        response = scripted_server.post("/v1/chat/completions", {"messages": CHAT[1:2] * 100, field: value})
+        assert (response.status_code, response.json()["error"]["param"]) == (400, field)
+
+
 def test_a_template_that_does_not_parse_stops_the_start(scripted_file, tmp_path):
     (tmp_path / "broken.jinja").write_text("{{ messages }}{% for %}")
     result = run_kcpp("--model", scripted_file, "--port", 0, "--jinjatemplate", tmp_path / "broken.jinja")

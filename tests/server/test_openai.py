@@ -10,7 +10,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from pydantic import BaseModel
 
 from tests.support.clients import openai_client as client_of
-from tests.support.conversations import WEATHER, WEATHER_TOOL, calling, said
+from tests.support.conversations import WEATHER, WEATHER_TOOL, call_text, calling, said
 from tests.support.servers import events_of
 
 
@@ -241,3 +241,10 @@ def test_eight_clients_stream_from_a_real_model_at_once(real_server):
     with client_of(real_server) as client, ThreadPoolExecutor(8) as pool:
         for country, answer in zip(capitals, pool.map(ask, capitals), strict=True):
             assert [city for city in capitals.values() if city in answer] == [capitals[country]]
+
+
+def test_a_tool_without_parameters_may_say_so_with_nulls(instant_server):
+    tool = {"function": {"name": "now", "parameters": {"type": "object", "properties": None, "required": None}}}
+    body = {"messages": said(f"[[{call_text('now', {})}]]"), "tools": [tool]}
+    (call,) = instant_server.post("/v1/chat/completions", body).json()["choices"][0]["message"]["tool_calls"]
+    assert call["function"] == {"name": "now", "arguments": "{}"}

@@ -3,13 +3,16 @@
 import contextlib
 import json
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import gguf
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.scripted import scripted_model
 from tests.support.servers import Server, events_of, wait_until
 
 ENDLESS = {"prompt": "Once", "max_length": 8000}
@@ -68,6 +71,15 @@ def complete(server, model):
     return server.post("/v1/completions", {"model": model, "prompt": "[[abcdef]]"})
 
 
+def sent(server, path, body):
+    """The connection of a request, of whose answer nothing is read."""
+    url, data, client = urlsplit(server.url), json.dumps(body), socket.socket()
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    client.connect((url.hostname, url.port))
+    client.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(data)}\r\n\r\n{data}".encode())
+    return client
+
+
 def test_the_names_on_offer(router):
     names = [*FILES, "initial_model", "unload_model"]
     assert router.get("/api/admin/list_options").json() == names
@@ -87,11 +99,14 @@ def test_a_swap_lets_the_running_reply_finish_and_later_requests_wait_for_it(rou
     script = "word " * 60
     events = events_of(router.post("/api/extra/generate/stream", {"prompt": f"[[{script}]]"}, stream=True))
     first = next(events)
-    assert swap(router, "more/c.gguf").json() == {"success": True}
-    assert health(router) == "loading"
+    (worker,) = workers(router)
+    worker.suspend()
+    answer, status = swap(router, "more/c.gguf").json(), health(router)
+    worker.resume()
+    assert (answer, status) == ({"success": True}, "loading")
     assert complete(router, "any").json()["model"] == "koboldcpp/c"
     assert "".join(event["token"] for event in (first, *events)) == script
-    assert (served(router), len(workers(router))) == (("c", 8192), 1)
+    assert (served(router), len(workers(router))) == (("c", 9000), 1)
 
 
 def test_a_config_lies_over_its_base_and_changes_nothing_of_the_server(router, folder):
@@ -123,12 +138,31 @@ def test_each_request_gets_the_model_that_it_names(router):
 
 
 def test_a_client_that_leaves_while_it_waits_calls_its_swap_off(router):
-    before = workers(router)
+    before, seen = workers(router), len(router.output())
     with router.post("/api/extra/generate/stream", ENDLESS, stream=True):
-        with pytest.raises(OSError, match="timed out"):
-            router.post("/v1/completions", {"model": "a.gguf", "prompt": "Hi"}, timeout=0.3)
+        with sent(router, "/v1/completions", {"model": "a.gguf", "prompt": "Hi"}):
+            wait_until(lambda: "Swapping to a.gguf once" in router.output()[seen:])
         assert router.post("/api/extra/tokencount", {"prompt": "Hi"}).ok
     assert (complete(router, "any").json()["model"], workers(router)) == ("koboldcpp/scripted", before)
+
+
+def test_an_id_that_a_client_saw_earlier_brings_its_model_back(router):
+    names = ["a.gguf", "koboldcpp/scripted", "koboldcpp/a:latest", "koboldcpp/never-loaded"]
+    answers = [complete(router, name).json()["model"].removeprefix("koboldcpp/") for name in names]
+    assert answers == ["a", "scripted", "a", "a"]
+
+
+@pytest.mark.parametrize(("seconds", "still_open"), [(600, 1), (1, 0)])
+def test_a_client_that_stops_reading_holds_up_no_swap_and_is_cut_off(
+    start_scripted_server, tmp_path, seconds, still_open
+):
+    model = scripted_model(tmp_path, microseconds_per_token=0)
+    server = start_scripted_server("--admin", "--reqtimeout", seconds, model=model)
+    # Far more than the system buffers.
+    with sent(server, "/v1/completions", {"prompt": "Once", "max_length": 4000, "stream": True, "logprobs": 20}):
+        wait_until(lambda: metrics(server)["kcpp_requests_under_way",] == 1)
+        assert swap(server, "initial_model", wait=True).json() == {"success": True}
+        wait_until(lambda: metrics(server)["kcpp_requests_under_way",] == still_open)
 
 
 def test_unloading_by_name(router):

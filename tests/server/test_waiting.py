@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import anthropic
-import httpx
+import ollama
 import openai
 import pytest
+import requests
 
 from tests.support.clients import anthropic_client, ollama_client, openai_client
 from tests.support.conversations import said
@@ -83,7 +86,7 @@ def test_a_client_that_leaves_cancels_its_work(server, route, stream, is_queued)
     with occupied(server) if is_queued else contextlib.nullcontext():
         with server.post(route, body_for(route, "Babble", stream), stream=True) as response:
             read_until(response, KEEP_ALIVES[route] if stream and is_queued else b"\n", 3)
-        wait_until(lambda: cancelled(server) == before + 1, 10)
+        wait_until(lambda: cancelled(server) == before + 1)
 
 
 def after_a_wait(server, ask):
@@ -119,19 +122,35 @@ def test_the_official_clients_read_past_keep_alives(server):
             assert after_a_wait(server, ask) == "Hello"
 
 
-def test_no_client_takes_a_failure_after_keep_alives_for_a_reply(server):
+def test_the_official_clients_get_a_true_status_and_its_cause_after_a_wait(server):
     messages = said("[[!fail]]")
     with openai_client(server) as gpt, anthropic_client(server) as claude, ollama_client(server) as llama:
         for error, ask in [
-            (openai.APIConnectionError, lambda: gpt.chat.completions.create(model="any", messages=messages)),
+            (openai.InternalServerError, lambda: gpt.chat.completions.create(model="any", messages=messages)),
             (
-                anthropic.APIConnectionError,
+                anthropic.InternalServerError,
                 lambda: claude.messages.create(model="any", messages=messages, max_tokens=9),
             ),
-            (httpx.RemoteProtocolError, lambda: llama.generate(model="any", prompt="[[!fail]]")),
+            (ollama.ResponseError, lambda: llama.generate(model="any", prompt="[[!fail]]")),
         ]:
-            with pytest.raises(error):
+            with pytest.raises(error, match="asked for a failure") as failure:
                 after_a_wait(server, ask)
+            assert failure.value.status_code == 500
+
+
+@pytest.mark.parametrize(("proxy", "status"), [("", 102), ("X-Forwarded-For: 127.0.0.2\r\n", 200)])
+def test_their_keep_alives_are_interim_responses_unless_a_proxy_is_between(server, proxy, status):
+    url = urlsplit(server.url)
+    head = "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive\r\nContent-Length: 2\r\n"
+    with occupied(server), socket.create_connection((url.hostname, url.port), 60) as client:
+        client.sendall(f"{head}User-Agent: OpenAI/Python 2.0\r\n{proxy}\r\n{{}}".encode())
+        with client.makefile("rb") as answer:
+            assert int(answer.readline().split()[1]) == status
+
+
+def test_no_other_client_takes_a_failure_after_keep_alives_for_a_reply(server):
+    with pytest.raises(requests.exceptions.ChunkedEncodingError):
+        after_a_wait(server, lambda: server.post("/v1/completions", {"prompt": "[[!fail]]"}))
 
 
 def test_that_failures_cause_is_in_the_body(server):

@@ -9,7 +9,7 @@ from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import FinishReason, Usage
 from kcpp.server.anthropic.request import MessageFields
 from kcpp.server.blocks import Block, Blocks, Step
-from kcpp.server.bodies import Keyed, chat_in, read_body
+from kcpp.server.bodies import Keyed, chat_in, read_chat_body
 from kcpp.server.chat_fields import ChatOptions
 from kcpp.server.choices import Choices, Json, Piece
 from kcpp.server.counts import counts
@@ -48,7 +48,7 @@ class _MessageStream(EventStream):
 )
 async def messages(request: web.Request) -> web.StreamResponse:
     """Write the next message of a chat, which may think and call tools."""
-    given = await read_body(request)
+    given = await read_chat_body(request)
     fields = MessageFields.parse(given)
     body = fields.chat_body(given)
     chat = chat_in(body)
@@ -71,7 +71,7 @@ async def messages(request: web.Request) -> web.StreamResponse:
 @described("Anthropic", takes=[MessageFields, ChatOptions], example=_HELLO, gives={"input_tokens": 31})
 async def message_tokens(request: web.Request) -> web.Response:
     """Count the tokens of a chat's prompt, tools included, before any trimming."""
-    given = await read_body(request)
+    given = await read_chat_body(request)
     body = MessageFields.parse(given).chat_body(given)
     return web.json_response({"input_tokens": await count_tokens(request, body, chat_in(body))})
 

@@ -32,6 +32,12 @@ class Tags(Settings):
     def end(self, role: str) -> str:
         return str(getattr(self, f"{role}_end"))
 
+    def length_around(self, role: str) -> int:
+        """At most: any message but the assistant's may become a user's turn, or begin like a tool's result."""
+        own = ("system",) if role in ("system", "developer") else ()
+        roles = ("assistant",) if role == "assistant" else ("user", "tools", *own)
+        return max(len(self.start(each)) + len(self.end(each)) for each in roles)
+
     @property
     def reply_start(self) -> str:
         return self.assistant_start if self.assistant_gen is None else self.assistant_gen

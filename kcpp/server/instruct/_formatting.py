@@ -18,6 +18,7 @@ from kcpp.server.instruct._template_tags import tags_in_template
 from kcpp.server.state import Served
 
 _TEMPLATE_TAGS: WeakKeyDictionary[RemoteModel, Tags] = WeakKeyDictionary()
+_MOST_TAG_CHARACTERS = 1 << 20
 
 
 class AdapterField(Settings):
@@ -95,6 +96,9 @@ def _configured_adapter(served: Served) -> Adapter | None:
 
 def _adapter_for(served: Served, body: Body, chat: Chat) -> Adapter | None:
     if requested := _requested_adapter(body):
+        # Tags repeat for each message, so a small request could otherwise make a prompt of gigabytes.
+        if sum(requested.tags.length_around(each["role"]) for each in chat.messages) > _MOST_TAG_CHARACTERS:
+            raise RequestError(f"its tags would add more than {_MOST_TAG_CHARACTERS:,} characters in all", "adapter")
         return requested
     names_a_template = chat.template_name or chat.template_source
     if names_a_template or served.flags[InstructFlags].prefers_jinja(has_tools=bool(chat.tools)):

@@ -9,7 +9,7 @@ from pydantic import Field
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
 from kcpp.engine.generation_settings import TokenId
-from kcpp.server.bodies import chat_in, read_body
+from kcpp.server.bodies import chat_in, read_body, read_chat_body
 from kcpp.server.described import described
 from kcpp.server.errors import error_response
 from kcpp.server.instruct import AdapterField, formatted_chat
@@ -50,7 +50,7 @@ class SchemaField(Settings):
 async def token_count(request: web.Request) -> web.Response:
     """The tokens of a text or a chat. It does not wait for running replies."""
     try:
-        body = await read_body(request)
+        body = await read_chat_body(request)
         fields = TokenizeFields.parse(body)
         if body.get("prompt") is None and fields.messages is None:
             raise RequestError("is missing, and so is `messages`", "prompt")

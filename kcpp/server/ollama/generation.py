@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from aiohttp import web
 
 from kcpp.engine.values import Chat
-from kcpp.server.bodies import Body, Keyed, read_body
+from kcpp.server.bodies import Body, Keyed, read_body, read_chat_body
 from kcpp.server.chat_fields import ChatOptions
 from kcpp.server.choices import Choices, Json, Piece, score_entries
 from kcpp.server.counts import counts
@@ -94,7 +94,7 @@ async def generate(request: web.Request) -> web.StreamResponse:
 )
 async def chat(request: web.Request) -> web.StreamResponse:
     """Write the next message of a chat, which may think and call tools."""
-    given = await read_body(request)
+    given = await read_chat_body(request)
     fields = OllamaChatFields.parse(given)
     body = fields.settings_body(given)
     if not fields.messages:

@@ -10,7 +10,7 @@ from aiohttp import web
 from kcpp._settings import Settings
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Prompt, ToolCallDelta, Usage
-from kcpp.server.bodies import Body, Keyed, chat_in, prompts_in, read_body, without_zero_length
+from kcpp.server.bodies import Body, Keyed, chat_in, prompts_in, read_body, read_chat_body, without_zero_length
 from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.chat_fields import ChatFields
 from kcpp.server.choices import Choices, Json, Piece
@@ -113,7 +113,7 @@ async def completions(request: web.Request) -> web.StreamResponse:
 )
 async def chat_completions(request: web.Request) -> web.StreamResponse:
     """Write the next message of a chat, which may think and call tools."""
-    body = await read_body(request)
+    body = await read_chat_body(request)
     body = {**body, **ReasoningField.parse(body).as_fields()}
     chat = chat_in(body)
     return await _respond(request, body, [chat], _CHAT, open_ended=bool(chat.tools))

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.server.blocks import Blocks
-from kcpp.server.bodies import Keyed, read_body, without_zero_length
+from kcpp.server.bodies import Keyed, read_chat_body, without_zero_length
 from kcpp.server.chat_fields import ChatOptions
 from kcpp.server.choices import Choices, Json
 from kcpp.server.counts import counts
@@ -76,7 +76,7 @@ class _ResponseStream(EventStream):
 )
 async def responses(request: web.Request) -> web.StreamResponse:
     """Write the next items of a conversation: thinking, a message and tool calls."""
-    asked = ResponseRequest(await read_body(request), request.app[_STORE])
+    asked = ResponseRequest(await read_chat_body(request), request.app[_STORE])
     response = _opening(asked, request.app[STATE].model_id)
     output = Output(asked.toolbox, thinks_as_summary=asked.fields.reasoning.summary not in ("", "none"))
     stream = _ResponseStream(request, response) if asked.fields.stream else WholeJson(request)
@@ -108,7 +108,7 @@ async def responses(request: web.Request) -> web.StreamResponse:
 )
 async def input_tokens(request: web.Request) -> web.Response:
     """Count the tokens of a request's prompt, before any trimming."""
-    asked = ResponseRequest(await read_body(request), request.app[_STORE])
+    asked = ResponseRequest(await read_chat_body(request), request.app[_STORE])
     count = await count_tokens(request, asked.body, asked.chat)
     return web.json_response({"object": "response.input_tokens", "input_tokens": count})
 
