@@ -68,8 +68,10 @@ target_include_directories(kcpp_engine SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/gen
 add_library(kcpp SHARED adapter/runner/load_model.cpp)
 target_link_libraries(kcpp PRIVATE kcpp_engine)
 
-add_executable(sampler_speed EXCLUDE_FROM_ALL bench/native/sampler_speed.cpp adapter/runner/load_model.cpp)
-target_link_libraries(sampler_speed PRIVATE kcpp_engine)
+foreach(name IN ITEMS sampler_speed planner_speed cache_drift)
+    add_executable(${name} EXCLUDE_FROM_ALL bench/native/${name}.cpp adapter/runner/load_model.cpp)
+    target_link_libraries(${name} PRIVATE kcpp_engine)
+endforeach()
 
 foreach(program IN ITEMS model_speed quantize)
     add_executable(${program} EXCLUDE_FROM_ALL bench/native/${program}.cpp)

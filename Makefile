@@ -12,7 +12,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEV
 CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter bench/native tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-serving fuzz-api clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-cache bench-serving fuzz-api clean help tools llama adapter test-programs
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -61,6 +61,10 @@ bench-serving: all ## Measure a busy server beside llama-server, and rewrite tha
 bench-sampling: all ## Measure what samplers, bans and schemas cost, and rewrite that part of docs/performance.md
 	@cmake --build build/adapter --target sampler_speed
 	python -m bench.sampling $(ARGS)
+
+bench-cache: all ## Measure the drift of approximate reuse and the planner's speed, and rewrite that part of docs/performance.md
+	@cmake --build build/adapter --target cache_drift planner_speed
+	python -m bench.cache $(ARGS)
 
 bench: all .venv/.group-bench ## Measure kcpp against llama-server and rewrite docs/performance.md; ARGS=... is passed on
 	python llama.cpp/build.py $(LLAMA) --target llama-server

@@ -91,6 +91,27 @@ typedef enum kcpp_kernels {
     KCPP_KERNELS_STOCK = 2 /* llama.cpp's */
 } kcpp_kernels;
 
+typedef enum kcpp_reuse {
+    KCPP_REUSE_APPROXIMATE = 0, /* text may also be moved, where that saves a noticeable wait */
+    KCPP_REUSE_EXACT = 1,       /* only what a cold read would have computed */
+    KCPP_REUSE_NONE = 2         /* as if every request had cache_prompt 0 */
+} kcpp_reuse;
+
+/* docs/smartcache.md says what is reused and stored. A budget of -1 is chosen to suit the machine. */
+typedef struct kcpp_cache_options {
+    size_t size;
+    const char* folder; /* for the disk cache, and made when it is first needed; empty: nothing is written or read */
+    size_t folder_length;
+    int64_t ram_bytes;  /* for checkpoints, saved states and conversations that have left the pool */
+    int64_t disk_bytes; /* for all models' files in the folder */
+    int64_t disk_bytes_per_hour;
+    int32_t reuse;               /* a kcpp_reuse */
+    int32_t checkpoints;         /* for each conversation, where memory cannot be rewound */
+    int32_t checkpoint_interval; /* tokens between them */
+    int32_t refresh;             /* read approximate text again while no request is running */
+    int32_t smart_context;       /* where text cannot be moved, halve a prompt that is nearly full */
+} kcpp_cache_options;
+
 typedef struct kcpp_model_options {
     size_t size;
     const char* path; /* a GGUF file, or the first part of a split one */
@@ -105,13 +126,14 @@ typedef struct kcpp_model_options {
     uint64_t available_memory; /* bytes of RAM that are free now; 0: assume none is spare */
     kcpp_progress_callback on_progress; /* may be NULL */
     void* user_data;
+    const kcpp_cache_options* cache; /* NULL: the defaults, with no disk cache */
 } kcpp_model_options;
 
 /* Loads the model, warms it up and starts its scheduler thread. Any number of models can be open. */
 KCPP_API kcpp_status kcpp_model_open(const kcpp_model_options* options, kcpp_model** model, kcpp_error* error);
 
-/* Cancels every request and returns once the scheduler has ended. Their last events can still be read; after
- * those, kcpp_event_wait returns KCPP_STOPPED. Stopping twice is safe. */
+/* Cancels every request and returns once the disk cache is written, which takes at most about a minute. Their
+ * last events can be read at once; after those, kcpp_event_wait returns KCPP_STOPPED. Stopping twice is safe. */
 KCPP_API void kcpp_model_stop(kcpp_model* model);
 
 /* Stops and frees the model. No other call on it may be running or follow. NULL is safe. */
@@ -134,9 +156,12 @@ typedef struct kcpp_model_info {
     int32_t pool_size;
     int32_t parallel_requests;
     int32_t threads;
-    int32_t layers;      /* the output layer included */
-    int32_t gpu_layers;  /* how many of them are on a GPU */
-    int32_t memory_kind; /* a kcpp_memory_kind */
+    int32_t layers;           /* the output layer included */
+    int32_t gpu_layers;       /* how many of them are on a GPU */
+    int32_t memory_kind;      /* a kcpp_memory_kind */
+    int32_t can_shift;        /* its memory lets text be moved */
+    uint64_t cache_ram_bytes; /* the budgets */
+    uint64_t cache_disk_bytes;
 } kcpp_model_info;
 
 KCPP_API kcpp_status kcpp_model_describe(const kcpp_model* model, kcpp_model_info* info, kcpp_error* error);
@@ -281,7 +306,8 @@ typedef struct kcpp_grammar {
 
 /* The prompt is `chat` if that is not NULL, else `tokens` if that is not NULL, else `prompt`. Token ids are used as
  * they are; text gets BOS or the model family's prefix. A prompt that leaves the reply too little room loses its
- * oldest tokens, or a chat its oldest turns, but not that opening or `memory`. */
+ * oldest tokens, or a chat its oldest turns, but not that opening or `memory`. A reply that fills the context goes
+ * on, and the same text gives way to it, except with `refuse_overflow` or a `suffix`. */
 typedef struct kcpp_request {
     size_t size;
     uint64_t id; /* chosen by the caller, and unlike that of any unfinished request */
@@ -321,6 +347,10 @@ typedef struct kcpp_request {
     int32_t trim_stop;           /* leave the stop string out of the reply */
     int32_t stream;              /* send text as it comes; otherwise all of it just before the end */
     int32_t refuse_overflow;     /* a prompt that is too long is not trimmed, but gets KCPP_CONTEXT_EXCEEDED */
+    int32_t exact_cache;         /* reuse only what a cold read would have computed; scoring a prompt implies it */
+    int32_t n_keep;              /* first tokens of a raw prompt that are never trimmed; -1: as many as can be */
+    const char* cache_key;       /* approximate reuse stays among requests that have the same */
+    size_t cache_key_length;
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -329,6 +359,27 @@ KCPP_API kcpp_status kcpp_request_submit(kcpp_model* model, const kcpp_request* 
 
 /* Ends the request within one step, with its text so far. An unknown or finished id is ignored. */
 KCPP_API void kcpp_request_cancel(kcpp_model* model, uint64_t id);
+
+/* ---- Saved states ---- */
+
+/* A numbered copy, in RAM, of the conversation that was used last. It stays until it is replaced or cleared. */
+typedef struct kcpp_state_info {
+    size_t size;
+    uint64_t bytes;
+    int32_t tokens; /* 0 if there is none */
+} kcpp_state_info;
+
+/* A negative slot describes the conversation that would be saved now. */
+KCPP_API kcpp_status kcpp_state_describe(kcpp_model* model, int32_t slot, kcpp_state_info* info, kcpp_error* error);
+
+/* Fails, and keeps what the slot held, if there is no conversation or the cache's RAM budget is too small. */
+KCPP_API kcpp_status kcpp_state_save(kcpp_model* model, int32_t slot, kcpp_error* error);
+
+/* Puts it back into the pool. A request that can use a saved state does so without this call too. */
+KCPP_API kcpp_status kcpp_state_load(kcpp_model* model, int32_t slot, kcpp_error* error);
+
+/* Empties every slot. */
+KCPP_API kcpp_status kcpp_state_clear(kcpp_model* model, kcpp_error* error);
 
 /* ---- Events ---- */
 
@@ -343,7 +394,7 @@ typedef enum kcpp_finish_reason {
     KCPP_FINISH_NONE = 0,
     KCPP_FINISH_END_TOKEN = 1,
     KCPP_FINISH_STOP_STRING = 2, /* the event's text is that string */
-    KCPP_FINISH_LENGTH = 3,      /* max_length was reached, or the context is full */
+    KCPP_FINISH_LENGTH = 3,      /* max_length was reached, or the context is full and may not lose text */
     KCPP_FINISH_CANCELLED = 4,
     KCPP_FINISH_ERROR = 5,   /* the event's text is the cause */
     KCPP_FINISH_CONFLICT = 6 /* bans forbid all that the grammar allows; the event's text says so */
@@ -371,6 +422,7 @@ typedef struct kcpp_event {
     int32_t reasoning_tokens;  /* of the generated ones, in thinking blocks */
     size_t reasoning_length;
     size_t tool_calls_length;
+    int32_t approximate_tokens; /* of reused_tokens, those that are not as a cold read would have left them */
 } kcpp_event;
 
 /* The records of a text or prompt-scores event: each token in order, followed by its alternatives. */

@@ -87,6 +87,14 @@ const kcpp::Model& model_of(const kcpp_model* model) {
     return required(model, "model").engine.model();
 }
 
+kcpp_status use_cache(kcpp_model* model, kcpp_error* error, const std::function<void(kcpp::Smartcache&)>& use) {
+    return guarded(error, [&] { return required(model, "model").engine.use_cache(use) ? KCPP_OK : KCPP_STOPPED; });
+}
+
+int slot_of(int32_t slot) {
+    return slot >= 0 ? slot : throw InvalidArgument("slot", "must not be negative");
+}
+
 } // namespace
 
 kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error) {
@@ -131,6 +139,9 @@ kcpp_status kcpp_model_describe(const kcpp_model* model, kcpp_model_info* info, 
         result.layers = opened.facts.layers;
         result.gpu_layers = opened.facts.gpu_layers;
         result.memory_kind = static_cast<int32_t>(opened.runner->shape().kind);
+        result.can_shift = opened.runner->shape().can_shift ? 1 : 0;
+        result.cache_ram_bytes = model->engine.cache_ram_budget();
+        result.cache_disk_bytes = model->engine.cache_disk_budget();
         return KCPP_OK;
     });
 }
@@ -209,6 +220,26 @@ void kcpp_request_cancel(kcpp_model* model, uint64_t id) {
     if (model != nullptr) {
         model->engine.cancel(id);
     }
+}
+
+kcpp_status kcpp_state_describe(kcpp_model* model, int32_t slot, kcpp_state_info* info, kcpp_error* error) {
+    return use_cache(model, error, [&](kcpp::Smartcache& cache) {
+        const kcpp::StateSize found = slot < 0 ? cache.current_size() : cache.slot_size(slot);
+        sized(info, "info").bytes = found.bytes;
+        info->tokens = found.tokens;
+    });
+}
+
+kcpp_status kcpp_state_save(kcpp_model* model, int32_t slot, kcpp_error* error) {
+    return use_cache(model, error, [slot](kcpp::Smartcache& cache) { cache.save_slot(slot_of(slot)); });
+}
+
+kcpp_status kcpp_state_load(kcpp_model* model, int32_t slot, kcpp_error* error) {
+    return use_cache(model, error, [slot](kcpp::Smartcache& cache) { cache.load_slot(slot_of(slot)); });
+}
+
+kcpp_status kcpp_state_clear(kcpp_model* model, kcpp_error* error) {
+    return use_cache(model, error, [](kcpp::Smartcache& cache) { cache.clear_slots(); });
 }
 
 kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* event, kcpp_buffer* text,

@@ -6,7 +6,11 @@ namespace kcpp {
 namespace {
 
 constexpr auto event_gathering = std::chrono::milliseconds(25);
-constexpr int checkpoint_share_divisor = 16;
+// A client often sends several requests in a row, and a refresh begun between them would be wasted.
+constexpr auto quiet_before_refresh = std::chrono::seconds(3);
+constexpr auto quiet_before_writing = std::chrono::minutes(5);
+constexpr auto longest_last_write = std::chrono::seconds(60);
+constexpr int most_checkpoints = 256;
 constexpr int least_context_size = 16;
 constexpr int most_tokens = 1 << 24;
 constexpr int most_threads = 512;
@@ -22,15 +26,29 @@ Model validate_and_load(const LoadOptions& options) {
     require("pool_size", options.pool_size, least_context_size, most_tokens);
     require("parallel_requests", options.parallel_requests, 1, most_parallel_requests);
     require("threads", options.threads, 1, most_threads);
+    if (options.cache.checkpoints < 0 || options.cache.checkpoints > most_checkpoints) {
+        throw InvalidArgument("checkpoints", "must be from 0 to " + std::to_string(most_checkpoints));
+    }
+    if (options.cache.checkpoint_interval < 1 || options.cache.checkpoint_interval > most_tokens) {
+        throw InvalidArgument("checkpoint_interval", "must be from 1 to " + std::to_string(most_tokens));
+    }
     return load_model(options);
+}
+
+CutStyle cut_style_for(const Model& model, const CacheOptions& options) {
+    if (options.reuse == Reuse::approximate && model.runner->shape().can_shift) {
+        return CutStyle::fine;
+    }
+    return options.smart_context ? CutStyle::halving : CutStyle::coarse;
 }
 
 } // namespace
 
 Engine::Engine(const LoadOptions& options)
-    : model_(validate_and_load(options)), toolkit_(model_, options.no_bos_token), events_(event_gathering),
-      scheduler_(model_, options.available_memory / checkpoint_share_divisor,
-                 [this](Event event) { publish(std::move(event)); }) {
+    : model_(validate_and_load(options)), toolkit_(model_, options.no_bos_token, cut_style_for(model_, options.cache)),
+      events_(event_gathering), scheduler_(model_, options.cache, [this](Event event) { publish(std::move(event)); }),
+      cache_ram_budget_(scheduler_.cache().ram_budget()), cache_disk_budget_(scheduler_.cache().disk_budget()),
+      caches_prompts_(options.cache.reuse != Reuse::none) {
     std::promise<void> warm;
     std::future<void> warmed = warm.get_future();
     thread_ = std::thread(&Engine::run, this, std::move(warm));
@@ -42,7 +60,8 @@ Engine::Engine(const LoadOptions& options)
     }
 }
 
-bool Engine::submit(const RequestOptions& options) {
+bool Engine::submit(RequestOptions options) {
+    options.cache_prompt = options.cache_prompt && caches_prompts_;
     auto request = std::make_shared<Request>(options, toolkit_);
     const std::scoped_lock lock(mutex_);
     if (stopping_) {
@@ -52,8 +71,27 @@ bool Engine::submit(const RequestOptions& options) {
         throw InvalidArgument("id", "belongs to a request that has not finished");
     }
     inbox_.push_back(std::move(request));
-    wake_.notify_one();
+    call();
     return true;
+}
+
+bool Engine::use_cache(const std::function<void(Smartcache&)>& use) {
+    std::future<void> done;
+    {
+        const std::scoped_lock lock(mutex_);
+        if (stopping_) {
+            return false;
+        }
+        done = cache_tasks_.emplace_back(use).get_future();
+        call();
+    }
+    done.get();
+    return true;
+}
+
+void Engine::call() {
+    is_called_ = true;
+    wake_.notify_one();
 }
 
 void Engine::cancel(RequestId id) {
@@ -70,7 +108,7 @@ void Engine::stop() {
         for (const auto& [id, request] : unfinished_) {
             request->cancel();
         }
-        wake_.notify_one();
+        call();
     }
     std::call_once(joined_, [this] { thread_.join(); });
 }
@@ -84,20 +122,51 @@ void Engine::run(std::promise<void> warm) {
         return;
     }
     warm.set_value();
-    while (wait_for_work()) {
-        scheduler_.step();
+    while (take_work()) {
+        if (scheduler_.has_work()) {
+            scheduler_.step();
+        } else {
+            do_chores_until_called();
+        }
     }
     events_.close();
+    const auto deadline = Clock::now() + longest_last_write;
+    scheduler_.cache().write_to_disk(/*last_chance=*/true, [deadline] { return Clock::now() > deadline; });
 }
 
-bool Engine::wait_for_work() {
+// False once there will be no more.
+bool Engine::take_work() {
     std::unique_lock lock(mutex_);
-    wake_.wait(lock, [this] { return stopping_ || !inbox_.empty() || scheduler_.has_work(); });
-    for (auto& request : inbox_) {
+    is_called_ = false;
+    for (auto& request : std::exchange(inbox_, {})) {
         scheduler_.add(std::move(request));
     }
-    inbox_.clear();
-    return scheduler_.has_work();
+    auto tasks = std::exchange(cache_tasks_, {});
+    const bool goes_on = !stopping_ || scheduler_.has_work();
+    lock.unlock();
+    for (auto& task : tasks) {
+        task(scheduler_.cache());
+    }
+    return goes_on;
+}
+
+void Engine::do_chores_until_called() {
+    const auto idle_since = Clock::now();
+    const auto is_called = [this] { return is_called_.load(); };
+    if (is_quiet_until(idle_since + quiet_before_refresh)) {
+        while (!is_called() && scheduler_.cache().refresh_some(is_called)) {
+        }
+    }
+    if (is_quiet_until(idle_since + quiet_before_writing)) {
+        scheduler_.cache().write_to_disk(/*last_chance=*/false, is_called);
+    }
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, is_called);
+}
+
+bool Engine::is_quiet_until(Clock::time_point until) {
+    std::unique_lock lock(mutex_);
+    return !wake_.wait_until(lock, until, [this] { return is_called_.load(); });
 }
 
 void Engine::publish(Event event) {

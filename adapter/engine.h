@@ -23,25 +23,38 @@ class Engine {
     EventQueue& events() { return events_; }
 
     // False if the engine has stopped. Throws InvalidArgument.
-    bool submit(const RequestOptions& options);
+    bool submit(RequestOptions options);
     void cancel(RequestId id);
-    // Cancels every request, and returns once their last events are queued.
+    // Cancels every request, and returns once their last events are queued and the disk cache is written.
     void stop();
+    // Runs `use` on the scheduler's thread, between two steps, and throws what it throws. False if the engine has
+    // stopped.
+    bool use_cache(const std::function<void(Smartcache&)>& use);
+    uint64_t cache_ram_budget() const { return cache_ram_budget_; }
+    uint64_t cache_disk_budget() const { return cache_disk_budget_; }
 
   private:
     void run(std::promise<void> warm);
-    bool wait_for_work();
+    bool take_work();
+    void do_chores_until_called();
+    bool is_quiet_until(Clock::time_point until);
+    void call();
     void publish(Event event);
 
     Model model_;
     Toolkit toolkit_;
     EventQueue events_;
     Scheduler scheduler_;
+    uint64_t cache_ram_budget_;
+    uint64_t cache_disk_budget_;
+    bool caches_prompts_;
 
-    std::mutex mutex_; // guards the next three
+    std::mutex mutex_; // guards the next four, and each write of the fifth
     std::vector<std::shared_ptr<Request>> inbox_;
+    std::vector<std::packaged_task<void(Smartcache&)>> cache_tasks_;
     std::unordered_map<RequestId, std::shared_ptr<Request>> unfinished_;
     bool stopping_ = false;
+    std::atomic<bool> is_called_{false}; // there is something new among them
     std::condition_variable wake_;
     std::once_flag joined_;
     std::thread thread_;

@@ -14,6 +14,11 @@ def data_folder() -> Path:
     return Path(home).expanduser().absolute() if home else platformdirs.user_data_path("kcpp", appauthor=False)
 
 
+def cache_folder() -> Path:
+    """The same for what can be made again, which backups tend to leave out."""
+    return data_folder() / "cache" if os.environ.get("KCPP_HOME") else platformdirs.user_cache_path("kcpp", False)
+
+
 def resource_folder() -> Path:
     """embd_res: inside the package when installed from a wheel, beside it in a checkout."""
     installed = _PACKAGE / "embd_res"

@@ -49,8 +49,9 @@ install(DIRECTORY
         DESTINATION include/llama.cpp
         FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
 install(FILES "${LLAMA_CPP_SOURCE}/src/llama-ext.h" "${LLAMA_CPP_SOURCE}/src/llama-arch.h"
-              "${LLAMA_CPP_SOURCE}/src/llama-grammar.h"
+              "${LLAMA_CPP_SOURCE}/src/llama-grammar.h" "${LLAMA_CPP_SOURCE}/vendor/hash/xxhash/xxhash.h"
         DESTINATION include/llama.cpp)
 install(FILES "${LLAMA_CPP_SOURCE}/LICENSE" DESTINATION licenses RENAME llama.cpp.txt)
+install(FILES "${LLAMA_CPP_SOURCE}/vendor/hash/xxhash/LICENSE" DESTINATION licenses RENAME xxhash.txt)
 install(FILES "${LLAMA_CPP_SOURCE}/licenses/LICENSE-jsonhpp" DESTINATION licenses RENAME nlohmann-json.txt)
 install(FILES "${LLAMA_CPP_SOURCE}/vendor/cpp-httplib/LICENSE" DESTINATION licenses RENAME cpp-httplib.txt)

@@ -15,6 +15,24 @@ static_assert(static_cast<int>(FinishReason::stop_string) == KCPP_FINISH_STOP_ST
 static_assert(static_cast<int>(FinishReason::cancelled) == KCPP_FINISH_CANCELLED);
 static_assert(static_cast<int>(FinishReason::conflict) == KCPP_FINISH_CONFLICT);
 static_assert(static_cast<int>(ToolChoice::required) == KCPP_TOOL_CHOICE_REQUIRED);
+static_assert(static_cast<int>(Reuse::none) == KCPP_REUSE_NONE);
+
+CacheOptions cache_of(const kcpp_cache_options& given) {
+    if (given.reuse < KCPP_REUSE_APPROXIMATE || given.reuse > KCPP_REUSE_NONE) {
+        throw InvalidArgument("reuse", "is not a kcpp_reuse");
+    }
+    CacheOptions options;
+    options.reuse = static_cast<Reuse>(given.reuse);
+    options.folder = text_of(given.folder, given.folder_length, "folder");
+    options.ram_bytes = given.ram_bytes;
+    options.disk_bytes = given.disk_bytes;
+    options.disk_bytes_per_hour = given.disk_bytes_per_hour;
+    options.checkpoints = given.checkpoints;
+    options.checkpoint_interval = given.checkpoint_interval;
+    options.refresh = given.refresh != 0;
+    options.smart_context = given.smart_context != 0;
+    return options;
+}
 
 SamplingSettings sampling_of(const kcpp_sampling& given) {
     SamplingSettings settings;
@@ -148,6 +166,9 @@ LoadOptions translate(const kcpp_model_options& given) {
     options.kernels = instruction_limit(given.kernels);
     options.no_bos_token = given.no_bos_token != 0;
     options.available_memory = given.available_memory;
+    if (given.cache != nullptr) {
+        options.cache = cache_of(sized(given.cache, "cache"));
+    }
     if (given.on_progress != nullptr) {
         options.on_progress = [&given](float fraction) { return given.on_progress(fraction, given.user_data) != 0; };
     }
@@ -191,6 +212,9 @@ RequestOptions translate(const kcpp_request& given) {
     options.refuse_overflow = given.refuse_overflow != 0;
     options.suffix_first = given.suffix_first != 0;
     options.cache_prompt = given.cache_prompt != 0;
+    options.exact_cache = given.exact_cache != 0;
+    options.cache_key = text_of(given.cache_key, given.cache_key_length, "cache_key");
+    options.n_keep = given.n_keep;
     options.score_prompt = given.score_prompt != 0;
     options.stream = given.stream != 0;
     return options;
@@ -203,6 +227,7 @@ std::string translate(const Event& event, kcpp_event& result) {
     result.prompt_tokens = event.usage.prompt_tokens;
     result.trimmed_tokens = event.usage.trimmed_tokens;
     result.reused_tokens = event.usage.reused_tokens;
+    result.approximate_tokens = event.usage.approximate_tokens;
     result.read_tokens = event.usage.read_tokens;
     result.generated_tokens = event.usage.generated_tokens;
     result.queue_seconds = event.usage.queue_seconds;

@@ -1,56 +1,50 @@
+// The few points that one sequence can go back to when its memory cannot be rewound.
 #pragma once
 
 #include "adapter/runner/runner.h"
+#include "adapter/runner/vocabulary.h"
 
-#include <algorithm>
 #include <memory>
-#include <vector>
 
 namespace kcpp {
 
+enum class Landmark : uint8_t {
+    none,
+    fork,       // other prompts have parted from this one here
+    prompt_end, // a retry, or the next turn of a chat, resumes here
+};
+
 struct Checkpoint {
-    int length = 0;           // tokens that the sequence held
-    bool ends_prompt = false; // a retry, or the next turn of a chat, resumes here
+    int length = 0; // tokens that the sequence held
+    Landmark landmark = Landmark::none;
     std::shared_ptr<const State> state;
 };
 
-// The few points that one sequence can go back to when its memory cannot be rewound, shortest first.
+// Shortest first.
 class Checkpoints {
   public:
-    void add(Checkpoint checkpoint) {
-        drop_after(checkpoint.length - 1);
-        list_.push_back(std::move(checkpoint));
-        if (count(list_) > most) {
-            drop_least_useful();
-        }
-    }
-
+    void add(Checkpoint checkpoint);
     // The longest of at most `length` tokens, or null.
-    const Checkpoint* latest_within(int length) const {
-        const auto found = std::find_if(list_.rbegin(), list_.rend(),
-                                        [length](const Checkpoint& checkpoint) { return checkpoint.length <= length; });
-        return found == list_.rend() ? nullptr : &*found;
-    }
-
-    void drop_after(int length) {
-        while (!list_.empty() && list_.back().length > length) {
-            list_.pop_back();
-        }
-    }
-
-    // The oldest goes, except that the latest prompt's end goes last of all.
-    void drop_least_useful() {
-        const auto ends_prompt = [](const Checkpoint& checkpoint) { return checkpoint.ends_prompt; };
-        const bool spare_first =
-            list_.size() > 1 && list_.front().ends_prompt && std::none_of(list_.begin() + 1, list_.end(), ends_prompt);
-        list_.erase(list_.begin() + (spare_first ? 1 : 0));
-    }
+    const Checkpoint* latest_within(int length) const;
+    void drop_after(int length);
+    // Leaves them close together near `end` and further apart before it, since most edits are near the end. The
+    // latest prompt's end goes last of all.
+    void thin_to(int most, int end);
 
     const std::vector<Checkpoint>& list() const { return list_; }
 
   private:
-    static constexpr int most = 4;
     std::vector<Checkpoint> list_;
 };
+
+// The next turn of a chat tends to differ in the prompt's last few tokens, where the template opened the reply.
+constexpr int checkpoint_margin = 8;
+
+// Where the messages of a text with no known structure seem to start: at special tokens, and after line ends.
+std::vector<int> guess_message_starts(const Tokens& tokens, const Vocabulary& vocabulary);
+
+// At most `most` lengths at which to stop reading a prompt for a checkpoint, the last first: just before its end, at
+// its last message, and then at doubling distances of at least `interval`, on a message's start if one is near.
+std::vector<int> checkpoint_places(int prompt_length, const std::vector<int>& message_starts, int most, int interval);
 
 } // namespace kcpp

@@ -13,11 +13,13 @@ namespace kcpp {
 
 // What all of a model's requests share while they are prepared. Safe to use from many threads at once.
 struct Toolkit {
-    Toolkit(const Model& opened, bool no_bos_token)
-        : model(opened), assembler(opened, no_bos_token), bans(*opened.vocabulary), grammars(*opened.vocabulary) {}
+    Toolkit(const Model& opened, bool no_bos_token, CutStyle cut_style = CutStyle::fine)
+        : model(opened), assembler(opened, no_bos_token), cuts(cut_style), bans(*opened.vocabulary),
+          grammars(*opened.vocabulary) {}
 
     const Model& model;
     const PromptAssembler assembler;
+    CutChooser cuts;
     BanCache bans;
     GrammarCache grammars;
 };

@@ -12,7 +12,7 @@ int sequences_for(int parallel_requests, MemoryKind kind) {
     // An id costs nothing in rewindable memory, so idle conversations get plenty. Elsewhere each holds a whole state.
     const int idle = kind == MemoryKind::rewindable ? 16 : 1;
     constexpr int negative_prompt = 1;
-    return parallel_requests + idle + negative_prompt + reserved_sequences;
+    return (parallel_requests + idle + negative_prompt) * ids_per_conversation(kind);
 }
 
 } // namespace

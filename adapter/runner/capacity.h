@@ -8,8 +8,11 @@
 
 namespace kcpp {
 
-// The highest sequence id holds no conversation: it is for parking a tail during a splice.
-constexpr int reserved_sequences = 1;
+// In rewindable memory each conversation has a second id, for parking its tail during a splice.
+constexpr int ids_per_conversation(MemoryKind kind) {
+    return kind == MemoryKind::rewindable ? 2 : 1;
+}
+
 constexpr int most_parallel_requests = 64;
 
 struct Capacity {

@@ -4,6 +4,7 @@
 #include "adapter/runner/llama_backend.h"
 #include "adapter/runner/llama_runner.h"
 #include "adapter/runner/llama_vocabulary.h"
+#include "adapter/runner/state_key.h"
 
 #include <fit.h>
 #include <llama-ext.h>
@@ -17,7 +18,7 @@ namespace {
 
 constexpr int batch_size = 512;
 // Scoring a prompt takes a row of logits for every token. More rows at once would be little faster, and large.
-constexpr int least_outputs = 64;
+constexpr uint32_t least_outputs = 64;
 constexpr int64_t gpu_margin_bytes = int64_t{1} << 30;
 
 using ModelPointer = std::shared_ptr<llama_model>;
@@ -81,13 +82,13 @@ void require_text_generator(const llama_model& model) {
     }
 }
 
-llama_context_params context_parameters(const Capacity& capacity, int threads) {
+llama_context_params context_parameters(const Capacity& capacity, MemoryKind kind, int threads) {
     llama_context_params parameters = llama_context_default_params();
     parameters.n_ctx = capacity.pool_size;
     parameters.n_batch = batch_size;
     parameters.n_ubatch = batch_size;
-    parameters.n_seq_max = capacity.sequences;
-    parameters.n_outputs_max = std::max(capacity.sequences, least_outputs);
+    parameters.n_seq_max = capacity.sequences + scratch_sequences(kind);
+    parameters.n_outputs_max = std::max(parameters.n_seq_max, least_outputs);
     parameters.n_threads = threads;
     parameters.n_threads_batch = threads;
     parameters.kv_unified = true;
@@ -115,7 +116,8 @@ struct Footprint {
 // RAM comes first, then each GPU.
 Footprint measure(llama_model& dry_model, const Capacity& capacity, uint64_t available_memory) {
     const LoggedError logged;
-    const llama_context_ptr context(llama_init_from_model(&dry_model, context_parameters(capacity, 1)));
+    const llama_context_ptr context(
+        llama_init_from_model(&dry_model, context_parameters(capacity, memory_kind_of(dry_model), 1)));
     if (!context) {
         throw LoadFailed(logged.cause());
     }
@@ -156,7 +158,12 @@ void choose_weight_layout(Placement& placement, const Footprint& footprint) {
     }
 }
 
-Capacity plan_memory(const LoadOptions& options, Placement& placement) {
+struct MemoryPlan {
+    Capacity capacity;
+    uint64_t spare_ram = 0;
+};
+
+MemoryPlan plan_memory(const LoadOptions& options, Placement& placement) {
     const kernels::Scope scope(kernels::best_instruction_set(options.kernels));
     ModelPointer dry_model = open_dry(options, placement.parameters);
     require_text_generator(*dry_model);
@@ -164,14 +171,16 @@ Capacity plan_memory(const LoadOptions& options, Placement& placement) {
     const Capacity least =
         least_capacity(options, kind, llama_model_n_ctx_train(dry_model.get()), has_position_table(*dry_model));
     if (options.gpu_layers < 0 && llama_model_n_devices(dry_model.get()) > 0) {
-        fit_layers(options.path, placement, context_parameters(least, 1));
+        fit_layers(options.path, placement, context_parameters(least, kind, 1));
         dry_model = open_dry(options, placement.parameters);
     }
     const Footprint footprint = measure(*dry_model, least, options.available_memory);
     choose_weight_layout(placement, footprint);
-    return grow_capacity(least, options, kind, footprint.spare, [&](const Capacity& capacity) {
+    const Capacity chosen = grow_capacity(least, options, kind, footprint.spare, [&](const Capacity& capacity) {
         return measure(*dry_model, capacity, options.available_memory).used;
     });
+    const int64_t spare_ram = measure(*dry_model, chosen, options.available_memory).spare.front();
+    return {chosen, static_cast<uint64_t>(std::max<int64_t>(spare_ram, 0))};
 }
 
 std::map<std::string, std::string> named_templates_of(const llama_model& model) {
@@ -222,7 +231,7 @@ Model load_llama_model(const LoadOptions& options) {
     require_llama_backend();
     Placement placement;
     placement.parameters.n_gpu_layers = options.gpu_layers;
-    const Capacity capacity = plan_memory(options, placement);
+    const auto [capacity, spare_ram] = plan_memory(options, placement);
     const int threads = options.threads > 0 ? options.threads : common_cpu_get_num_math();
     const auto instruction_set = kernels::best_instruction_set(options.kernels);
     const kernels::Scope packing(placement.packs_weights ? instruction_set : kernels::InstructionSet::stock);
@@ -233,8 +242,11 @@ Model load_llama_model(const LoadOptions& options) {
     model.facts.context_size = capacity.context_size;
     model.facts.parallel_requests = capacity.parallel_requests;
     model.facts.threads = threads;
+    model.facts.spare_memory = spare_ram;
+    const llama_context_params parameters = context_parameters(capacity, memory_kind_of(*weights), threads);
+    model.facts.state_key = state_key_of(options.path, *weights, parameters);
     model.vocabulary = std::make_unique<LlamaVocabulary>(weights);
-    model.runner = std::make_unique<LlamaRunner>(weights, context_parameters(capacity, threads), instruction_set);
+    model.runner = std::make_unique<LlamaRunner>(weights, parameters, instruction_set);
     return model;
 }
 

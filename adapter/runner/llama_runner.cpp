@@ -2,6 +2,8 @@
 
 #include "adapter/runner/llama_backend.h"
 
+#include <fit.h>
+
 namespace kcpp {
 
 MemoryKind memory_kind_of(const llama_model& model) {
@@ -39,9 +41,16 @@ LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context
     shape_.kind = memory_kind_of(*model_);
     shape_.window = llama_model_n_swa(model_.get());
     shape_.cells = static_cast<int>(llama_n_ctx(context_.get()));
-    shape_.sequences = static_cast<int>(llama_n_seq_max(context_.get()));
+    shape_.sequences = static_cast<int>(llama_n_seq_max(context_.get())) - scratch_sequences(shape_.kind);
+    scratch_ = scratch_sequences(shape_.kind) > 0 ? shape_.sequences : no_sequence;
     shape_.batch_size = static_cast<int>(llama_n_batch(context_.get()));
     shape_.outputs = std::min(static_cast<int>(parameters.n_outputs_max), shape_.batch_size);
+    // Without rotary positions llama.cpp would move only the labels.
+    shape_.can_shift = shape_.kind == MemoryKind::rewindable && llama_memory_can_shift(memory_) &&
+                       llama_model_rope_type(model_.get()) != LLAMA_ROPE_TYPE_NONE;
+    for (const auto& row : common_memory_breakdown_rows(context_.get())) {
+        shape_.cell_bytes += static_cast<double>(row.context) / shape_.cells;
+    }
 }
 
 DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
@@ -91,22 +100,68 @@ void LlamaRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
 }
 
 void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
-    // llama.cpp would abort at the next decode, or move only the labels.
-    if (shape_.kind != MemoryKind::rewindable || !llama_memory_can_shift(memory_) ||
-        llama_model_rope_type(model_.get()) == LLAMA_ROPE_TYPE_NONE) {
+    // llama.cpp would abort at the next decode.
+    if (!shape_.can_shift) {
         throw std::logic_error("this model's memory cannot be shifted");
     }
     llama_memory_seq_add(memory_, sequence, begin, end, distance);
     shift_pending_ = true;
 }
 
-State LlamaRunner::save_checkpoint(SequenceId sequence) {
-    constexpr auto flags = LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+// A state saved now would pair the new positions with the old keys. Only a decode turns them, even one with no room.
+void LlamaRunner::apply_pending_shift() {
+    if (shift_pending_) {
+        decode({{0, 0, scratch_, false}}, nullptr);
+        remove(scratch_, 0, to_the_end);
+    }
+}
+
+template <typename Use> auto LlamaRunner::with_range(SequenceId sequence, int begin, int end, const Use& use) {
+    if (scratch_ == no_sequence) {
+        return use(sequence);
+    }
+    const auto empty_scratch = [](LlamaRunner* self) { self->remove(self->scratch_, 0, to_the_end); };
+    const std::unique_ptr<LlamaRunner, decltype(empty_scratch)> afterwards(this, empty_scratch);
+    copy(sequence, scratch_, begin, end);
+    return use(scratch_);
+}
+
+State LlamaRunner::state_of(SequenceId sequence, llama_state_seq_flags flags) {
     State state(llama_state_seq_get_size_ext(context_.get(), sequence, flags));
     if (llama_state_seq_get_data_ext(context_.get(), state.data(), state.size(), sequence, flags) != state.size()) {
         throw std::runtime_error("the model's state could not be saved");
     }
     return state;
+}
+
+State LlamaRunner::save(SequenceId sequence, int begin, int end) {
+    apply_pending_shift();
+    return with_range(sequence, begin, end, [this](SequenceId holder) { return state_of(holder, 0); });
+}
+
+size_t LlamaRunner::saved_size(SequenceId sequence, int begin, int end) {
+    return with_range(sequence, begin, end,
+                      [this](SequenceId holder) { return llama_state_seq_get_size(context_.get(), holder); });
+}
+
+bool LlamaRunner::restore(SequenceId sequence, const State& state) {
+    const SequenceId holder = scratch_ == no_sequence ? sequence : scratch_;
+    const bool is_restored = llama_state_seq_set_data(context_.get(), state.data(), state.size(), holder) != 0;
+    if (is_restored && holder != sequence) {
+        copy(holder, sequence, 0, to_the_end);
+    }
+    if (!is_restored || holder != sequence) {
+        remove(holder, 0, to_the_end);
+    }
+    return is_restored;
+}
+
+State LlamaRunner::save_checkpoint(SequenceId sequence) {
+    return state_of(sequence, LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY);
+}
+
+size_t LlamaRunner::checkpoint_size(SequenceId sequence) {
+    return llama_state_seq_get_size_ext(context_.get(), sequence, LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY);
 }
 
 bool LlamaRunner::restore_checkpoint(SequenceId sequence, const State& state) {

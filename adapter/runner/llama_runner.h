@@ -12,6 +12,11 @@ namespace kcpp {
 
 MemoryKind memory_kind_of(const llama_model& model);
 
+// llama.cpp saves and restores only whole sequences, so the runner passes ranges through an id of its own.
+constexpr int scratch_sequences(MemoryKind kind) {
+    return kind == MemoryKind::rewindable ? 1 : 0;
+}
+
 class LlamaRunner final : public Runner {
   public:
     // Throws LoadFailed if the context cannot be allocated.
@@ -25,10 +30,19 @@ class LlamaRunner final : public Runner {
     bool remove(SequenceId sequence, int begin, int end) override;
     void copy(SequenceId from, SequenceId to, int begin, int end) override;
     void shift(SequenceId sequence, int begin, int end, int distance) override;
+    bool has_pending_shift() const override { return shift_pending_; }
+    State save(SequenceId sequence, int begin, int end) override;
+    size_t saved_size(SequenceId sequence, int begin, int end) override;
+    bool restore(SequenceId sequence, const State& state) override;
     State save_checkpoint(SequenceId sequence) override;
+    size_t checkpoint_size(SequenceId sequence) override;
     bool restore_checkpoint(SequenceId sequence, const State& state) override;
 
   private:
+    template <typename Use> auto with_range(SequenceId sequence, int begin, int end, const Use& use);
+    State state_of(SequenceId sequence, llama_state_seq_flags flags);
+    void apply_pending_shift();
+
     std::shared_ptr<llama_model> model_;
     kernels::InstructionSet kernels_; // every call that computes needs a kernels::Scope of this
     common_threadpools threadpools_;  // outlives the context, which uses it
@@ -36,6 +50,7 @@ class LlamaRunner final : public Runner {
     llama_memory_t memory_ = nullptr;
     common_batch batch_;
     MemoryShape shape_;
+    SequenceId scratch_ = no_sequence; // empty between calls
     std::function<bool()> should_stop_;
     bool shift_pending_ = false;
 };

@@ -1,6 +1,7 @@
 // An open model, whatever computes it.
 #pragma once
 
+#include "adapter/cache/cache_options.h"
 #include "adapter/kernels/kernels.h"
 #include "adapter/runner/runner.h"
 #include "adapter/runner/vocabulary.h"
@@ -23,6 +24,7 @@ struct LoadOptions {
     kernels::InstructionSet kernels = kernels::InstructionSet::avx512; // at most
     bool no_bos_token = false;
     uint64_t available_memory = 0;
+    CacheOptions cache;
     std::function<bool(float)> on_progress = [](float) { return true; };
 };
 
@@ -34,6 +36,8 @@ struct ModelFacts {
     std::string devices;
     uint64_t parameters = 0;
     uint64_t weight_bytes = 0;
+    uint64_t spare_memory = 0; // bytes of RAM that the model and its pool leave free
+    uint64_t state_key = 0;    // a saved state means the same wherever this is the same
     int trained_context = 0;
     int context_size = 0;
     int parallel_requests = 0;

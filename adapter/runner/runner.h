@@ -27,6 +27,8 @@ struct MemoryShape {
     int sequences = 0;  // ids are below this
     int batch_size = 0; // the most entries in one decode
     int outputs = 0;    // the most of them that want logits
+    bool can_shift = false;
+    double cell_bytes = 0;
 };
 
 struct BatchEntry {
@@ -69,11 +71,20 @@ class Runner {
     virtual bool remove(SequenceId sequence, int begin, int end) = 0;
     // Lets `to` share those cells, at no cost. A recurrent state is shared as it stands, whatever the range.
     virtual void copy(SequenceId from, SequenceId to, int begin, int end) = 0;
-    // Moves cells for every sequence that shares them. Only for rewindable memory with rotary positions.
+    // Moves cells for every sequence that shares them. The work is done at the start of the next decode.
     virtual void shift(SequenceId sequence, int begin, int end, int distance) = 0;
+    virtual bool has_pending_shift() const = 0;
+
+    // A copy of those cells. Memory that cannot be rewound is saved only whole.
+    virtual State save(SequenceId sequence, int begin, int end) = 0;
+    virtual size_t saved_size(SequenceId sequence, int begin, int end) = 0;
+    // Adds them to a sequence that lacks them, in new cells at the positions that they had. False, with nothing
+    // added, if there is no room.
+    virtual bool restore(SequenceId sequence, const State& state) = 0;
 
     // The part of a sequence that cannot be rewound: its window, or its recurrent state.
     virtual State save_checkpoint(SequenceId sequence) = 0;
+    virtual size_t checkpoint_size(SequenceId sequence) = 0;
     // Replaces that part. The caller then removes what follows the checkpoint. False if there is no room.
     virtual bool restore_checkpoint(SequenceId sequence, const State& state) = 0;
 };

@@ -6,9 +6,6 @@
 namespace kcpp {
 namespace {
 
-// The next turn of a chat tends to differ in the prompt's last few tokens, where the template opened the reply.
-constexpr int checkpoint_margin = 8;
-
 struct Room {
     int entries;
     int outputs;
@@ -19,9 +16,13 @@ bool wants_logits(const Request& request, int lane, int position) {
 }
 
 // How far the lane can be read in the room that is left, which this takes from.
-int take_chunk(const Request& request, int lane, int begin, MemoryKind kind, Room& room) {
-    const int pause_at = checkpoint_position(request, lane, kind);
-    const int limit = begin < pause_at ? pause_at : count(request.tokens(lane));
+int take_chunk(const Running& running, int lane, const SequencePool& pool, Room& room) {
+    const Request& request = *running.request;
+    const std::map<int, Landmark>& stops = running.lanes[lane].stops;
+    const int begin = pool.length(running.lanes[lane].sequence);
+    const auto stop = stops.upper_bound(begin);
+    const int limit = std::min({count(request.tokens(lane)), pool.next_parked(running.lanes[lane].sequence),
+                                stop != stops.end() ? stop->first : to_the_end});
     int end = begin;
     for (; end < limit && room.entries > 0; ++end, --room.entries) {
         if (wants_logits(request, lane, end)) {
@@ -34,12 +35,12 @@ int take_chunk(const Request& request, int lane, int begin, MemoryKind kind, Roo
     return end;
 }
 
-void add_to_batch(Running& running, const SequencePool& pool, MemoryKind kind, Room& room, Batch& batch) {
+void add_to_batch(Running& running, const SequencePool& pool, Room& room, Batch& batch) {
     const Request& request = *running.request;
     std::array<int, 2> ends{};
     bool all_reach_their_end = true;
     for (int lane = 0; lane < request.lanes(); ++lane) {
-        ends.at(lane) = take_chunk(request, lane, pool.length(running.lanes[lane].sequence), kind, room);
+        ends.at(lane) = take_chunk(running, lane, pool, room);
         all_reach_their_end = all_reach_their_end && ends.at(lane) == count(request.tokens(lane));
     }
     for (int index = 0; index < request.lanes(); ++index) {
@@ -62,16 +63,17 @@ bool Running::is_in_batch() const {
     return std::any_of(lanes.begin(), lanes.end(), [](const Lane& lane) { return lane.chunk > 0; });
 }
 
+int Running::unread(const SequencePool& pool, int lane) const {
+    const SequenceId sequence = lanes[lane].sequence;
+    return count(request->tokens(lane)) - pool.length(sequence) - pool.parked_tokens(sequence);
+}
+
 int Running::unread(const SequencePool& pool) const {
     int tokens = 0;
     for (int lane = 0; lane < count(lanes); ++lane) {
-        tokens += count(request->tokens(lane)) - pool.length(lanes[lane].sequence);
+        tokens += unread(pool, lane);
     }
     return tokens;
-}
-
-int checkpoint_position(const Request& request, int lane, MemoryKind kind) {
-    return kind == MemoryKind::rewindable ? 0 : request.prompt_length(lane) - checkpoint_margin;
 }
 
 Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,
@@ -97,7 +99,7 @@ Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, con
         if (!batch.empty() && backlog >= room.entries) {
             room.entries = std::min(room.entries, chunk_beside_replies);
         }
-        add_to_batch(*each, pool, shape.kind, room, batch);
+        add_to_batch(*each, pool, room, batch);
     }
     return batch;
 }

@@ -4,14 +4,16 @@
 #include "adapter/cache/sequence_pool.h"
 #include "adapter/scheduler/request.h"
 
+#include <map>
 #include <memory>
 
 namespace kcpp {
 
 struct Lane {
     SequenceId sequence = no_sequence;
-    int first_index = 0; // of its entries in this step's batch
-    int chunk = 0;       // how many there are
+    int first_index = 0;           // of its entries in this step's batch
+    int chunk = 0;                 // how many there are
+    std::map<int, Landmark> stops; // lengths at which reading pauses for a checkpoint
 };
 
 struct Running {
@@ -19,11 +21,9 @@ struct Running {
     std::vector<Lane> lanes; // none once it has finished
 
     bool is_in_batch() const;
+    int unread(const SequencePool& pool, int lane) const;
     int unread(const SequencePool& pool) const;
 };
-
-// Where reading a lane's prompt pauses for a checkpoint; 0 or less for nowhere.
-int checkpoint_position(const Request& request, int lane, MemoryKind kind);
 
 // Also notes each lane's part. `chunk_beside_replies` bounds the prompt tokens in a step that writes too.
 Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,

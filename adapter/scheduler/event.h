@@ -17,6 +17,7 @@ struct Usage {
     int prompt_tokens = 0;
     int trimmed_tokens = 0;
     int reused_tokens = 0;
+    int approximate_tokens = 0;
     int read_tokens = 0;
     int generated_tokens = 0;
     double queue_seconds = 0;

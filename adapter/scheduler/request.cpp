@@ -1,7 +1,7 @@
 #include "adapter/scheduler/request.h"
 
+#include "adapter/cache/hashing.h"
 #include "adapter/chat/chat_reply.h"
-#include "adapter/text/overflow.h"
 #include "adapter/text/utf8.h"
 
 #include <algorithm>
@@ -11,6 +11,8 @@ namespace kcpp {
 namespace {
 
 constexpr int least_context_length = 16;
+// Models park their spare attention on the first tokens, and go astray without them.
+constexpr int least_kept = 4;
 
 int context_size_for(const RequestOptions& options, const ModelFacts& facts) {
     if (options.max_context_length == 0) {
@@ -30,17 +32,24 @@ Usage usage_before_reading(const Prompt& prompt) {
     return usage;
 }
 
+// Text that was read beside one negative prompt must not stand in for text beside another, or beside none.
+std::array<uint64_t, 2> owners_for(const RequestOptions& options) {
+    const uint64_t owner = hash_of(options.cache_key);
+    return {owner, hash_of(options.negative_prompt, owner)};
+}
+
 } // namespace
 
 struct Request::Prompts {
     Prompt main;
-    Tokens negative;
+    std::vector<LaneText> lanes;
+    int context_size = 0;
     int max_length = 0;
     ReplyOptions reply;
     std::unique_ptr<ReplyReader> reader;
 };
 
-Request::Prompts Request::prepare_prompts(const RequestOptions& options, const Toolkit& toolkit) {
+Request::Prompts Request::prepare_prompts(const RequestOptions& options, Toolkit& toolkit) {
     const int max_length = options.reply.max_length;
     if (max_length < 0) {
         throw InvalidArgument("max_length", "must not be negative");
@@ -72,13 +81,23 @@ Request::Prompts Request::prepare_prompts(const RequestOptions& options, const T
     }
     const std::shared_ptr<Conversation> conversation = parts.conversation;
     Prompts prompts;
-    prompts.main = toolkit.assembler.fit(std::move(parts), context_size, reply_room);
+    const bool may_trim = !options.score_prompt && !options.refuse_overflow;
+    CutChooser* const cuts = may_trim && options.cache_prompt ? &toolkit.cuts : nullptr;
+    prompts.main = toolkit.assembler.fit(std::move(parts), {context_size, reply_room, options.n_keep, cuts});
     prompts.reply = options.reply;
     prompts.reader = conversation ? prepare_chat_reply(*conversation, prompts.reply) : nullptr;
-    prompts.max_length = std::clamp(context_size - count(prompts.main.tokens), 0, max_length);
+    prompts.context_size = context_size;
+
+    const int kept = std::max(prompts.main.pinned, least_kept);
+    // Text that is filled in needs its prefix and suffix, and a sliver of room would be emptied every few tokens.
+    const bool can_roll = !options.refuse_overflow && options.suffix.empty() &&
+                          context_size - kept >= std::max(context_size / 16, 2 * least_kept);
+    prompts.max_length = can_roll ? max_length : std::clamp(context_size - count(prompts.main.tokens), 0, max_length);
+    prompts.lanes.emplace_back(prompts.main.tokens, kept);
     if (!negative.empty()) {
-        prompts.negative = prompts.main.tokens;
-        prompts.negative.insert(prompts.negative.begin() + opening_length, negative.begin(), negative.end());
+        Tokens guided = prompts.main.tokens;
+        guided.insert(guided.begin() + opening_length, negative.begin(), negative.end());
+        prompts.lanes.emplace_back(std::move(guided), kept + count(negative));
     }
     return prompts;
 }
@@ -87,11 +106,16 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit)
     : Request(options, toolkit, prepare_prompts(options, toolkit)) {}
 
 Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts)
-    : id_(options.id), usage_(usage_before_reading(prompts.main)), pinned_(prompts.main.pinned),
-      message_starts_(std::move(prompts.main.message_starts)),
+    : id_(options.id), usage_(usage_before_reading(prompts.main)), context_size_(prompts.context_size),
+      message_starts_(std::move(prompts.main.message_starts)), lanes_(std::move(prompts.lanes)),
       reply_(prompts.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
-      reader_(std::move(prompts.reader)), negative_tokens_(std::move(prompts.negative)),
-      negative_prompt_length_(count(negative_tokens_)), cache_prompt_(options.cache_prompt), stream_(options.stream) {
+      reader_(std::move(prompts.reader)), owners_(owners_for(options)),
+      may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
+      cache_prompt_(options.cache_prompt),
+      exact_cache_(options.exact_cache || options.score_prompt || !options.cache_prompt), stream_(options.stream) {
+    for (int& start : message_starts_) {
+        start = usage_.prompt_tokens - start;
+    }
     if (options.score_prompt) {
         // Nothing comes before the first token, so it has no probability.
         prompt_scores_.push_back({tokens(main_lane).front(), std::numeric_limits<float>::quiet_NaN(), 0});
@@ -99,23 +123,67 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompt
     }
 }
 
-int Request::reusable_length(int lane) const {
+std::vector<int> Request::message_starts(int lane) const {
+    std::vector<int> starts;
+    for (const int distance : message_starts_) {
+        if (const int start = prompt_length(lane) - distance; start >= text(lane).kept()) {
+            starts.push_back(start);
+        }
+    }
+    return starts;
+}
+
+Demand Request::demand(int lane) const {
+    const int length = count(tokens(lane));
+    Demand demand{tokens(lane), length - 1, owners_.at(lane), exact_cache_};
     if (wants_cold_start()) {
-        return 0;
+        demand.reusable = 0;
+    } else if (lane == main_lane && scored_ < scores_wanted_) {
+        demand.reusable = scored_;
     }
-    return lane == main_lane && scored_ < scores_wanted_ ? scored_ : count(tokens(lane)) - 1;
+    if (may_respell_ && !admitted_) {
+        demand.spellings = &reply_.rules().vocabulary;
+        // A reply that just fits must not overflow because of it.
+        const int free = context_size_ - length;
+        demand.most_growth = reply_.tokens_left() <= free ? free - reply_.tokens_left() : free / 4;
+    }
+    return demand;
 }
 
-void Request::note_admitted(int held) {
+void Request::respell(int lane, Tokens tokens) {
     if (!admitted_) {
-        admitted_ = Clock::now();
-        usage_.queue_seconds = seconds_between(submitted_, *admitted_);
-        usage_.reused_tokens = held;
+        lanes_.at(lane).respell(std::move(tokens));
     }
 }
 
-void Request::note_read(int held) {
-    usage_.read_tokens = std::max(usage_.read_tokens, std::min(held, usage_.prompt_tokens) - usage_.reused_tokens);
+bool Request::has_outgrown_context() const {
+    return count(tokens(main_lane)) > context_size_;
+}
+
+int Request::drop_oldest(int divisor) {
+    const int kept = text(main_lane).kept();
+    const int least = std::max(1, (context_size_ - kept) / divisor);
+    const std::vector<int> starts = message_starts(main_lane);
+    // Whole messages go, if that takes little more.
+    const auto next = std::lower_bound(starts.begin(), starts.end(), kept + least);
+    const int lost = next != starts.end() && *next - kept <= least + (least / 2) ? *next - kept : least;
+    for (LaneText& lane : lanes_) {
+        lane.drop(lost);
+    }
+    return lost;
+}
+
+void Request::note_admitted(Clock::time_point when, int reused, int approximate) {
+    if (!admitted_) {
+        admitted_ = when;
+        usage_.queue_seconds = seconds_between(submitted_, *admitted_);
+        usage_.reused_tokens = reused;
+        usage_.approximate_tokens = approximate;
+    }
+}
+
+void Request::note_read(int unread) {
+    usage_.read_tokens = std::max(usage_.read_tokens, usage_.prompt_tokens - usage_.reused_tokens - unread);
     if (!first_token_) {
         usage_.prompt_seconds = seconds_between(admitted_.value_or(submitted_), Clock::now());
     }
@@ -141,10 +209,9 @@ void Request::rewind(int reply_length) {
     mirror_reply();
 }
 
-// The reply has gained one token, or lost some.
 void Request::mirror_reply() {
-    if (lanes() == 2) {
-        negative_tokens_.resize(negative_prompt_length_ + reply_.length(), reply_.tokens().back());
+    for (LaneText& lane : lanes_) {
+        lane.follow(reply_);
     }
 }
 
@@ -153,6 +220,7 @@ Event Request::event(EventKind kind) const {
     event.request_id = id_;
     event.kind = kind;
     event.usage = usage_;
+    event.usage.trimmed_tokens += text(main_lane).dropped();
     event.usage.generated_tokens = reply_.length();
     event.usage.reasoning_tokens = reply_.reasoning_tokens();
     return event;

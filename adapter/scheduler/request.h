@@ -1,8 +1,10 @@
 #pragma once
 
+#include "adapter/cache/reuse_plan.h"
 #include "adapter/chat/reply_reader.h"
-#include "adapter/reply/reply.h"
+#include "adapter/scheduler/lane_text.h"
 
+#include <array>
 #include <atomic>
 #include <optional>
 
@@ -15,11 +17,14 @@ struct RequestOptions {
     std::string memory;
     std::string suffix;
     std::string negative_prompt;
+    std::string cache_key;
     ReplyOptions reply;
     int max_context_length = 0;
+    int n_keep = 0;
     bool refuse_overflow = false;
     bool suffix_first = false;
     bool cache_prompt = true;
+    bool exact_cache = false;
     bool score_prompt = false;
     bool stream = true;
 };
@@ -38,23 +43,30 @@ class Request {
 
     RequestId id() const { return id_; }
     const Reply& reply() const { return reply_; }
-    int lanes() const { return negative_tokens_.empty() ? 1 : 2; }
-    const Tokens& tokens(int lane) const { return lane == main_lane ? reply_.tokens() : negative_tokens_; }
-    int prompt_length(int lane) const { return count(tokens(lane)) - reply_.length(); }
-    // Of the main lane; see Prompt.
-    int pinned() const { return pinned_; }
-    const std::vector<int>& message_starts() const { return message_starts_; }
+    int lanes() const { return count(lanes_); }
+    const LaneText& text(int lane) const { return lanes_.at(lane); }
+    const Tokens& tokens(int lane) const { return text(lane).tokens(); }
+    int prompt_length(int lane) const { return text(lane).prompt_length(); }
+    // Where a chat's messages start in the lane. Empty for any other prompt.
+    std::vector<int> message_starts(int lane) const;
 
-    // How many of the lane's tokens may come from the cache. Never the last: reading it is what gives the logits.
-    int reusable_length(int lane) const;
+    // What the lane may take from the cache. Never its last token: reading that is what gives the logits.
+    Demand demand(int lane) const;
     bool wants_cold_start() const { return !cache_prompt_ && !admitted_; }
+    bool wants_exact() const { return exact_cache_; }
+    // Takes the lane's tokens as the cache spells them.
+    void respell(int lane, Tokens tokens);
+
+    bool has_outgrown_context() const;
+    // Drops the oldest tokens after the kept ones from every lane: about one part in `divisor`. Gives how many.
+    int drop_oldest(int divisor);
 
     void cancel() { cancelled_ = true; }
     bool cancelled() const { return cancelled_; }
 
-    // The model's memory now holds this many of the main lane's tokens.
-    void note_admitted(int held);
-    void note_read(int held);
+    // Of the main lane.
+    void note_admitted(Clock::time_point when, int reused, int approximate);
+    void note_read(int unread);
 
     // Whether the logits after that position of the main lane are still needed, to score the prompt's next token.
     bool scores_after(int position) const { return position >= scored_ && position < scores_wanted_; }
@@ -72,7 +84,7 @@ class Request {
 
   private:
     struct Prompts;
-    static Prompts prepare_prompts(const RequestOptions& options, const Toolkit& toolkit);
+    static Prompts prepare_prompts(const RequestOptions& options, Toolkit& toolkit);
     Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts);
 
     void mirror_reply();
@@ -80,13 +92,15 @@ class Request {
 
     RequestId id_;
     Usage usage_;
-    int pinned_;
-    std::vector<int> message_starts_;
+    int context_size_;
+    std::vector<int> message_starts_; // as distances from the prompt's end, which respelling changes least
+    std::vector<LaneText> lanes_;
     Reply reply_;
     std::unique_ptr<ReplyReader> reader_; // for a chat
-    Tokens negative_tokens_;
-    int negative_prompt_length_;
+    std::array<uint64_t, 2> owners_;
+    bool may_respell_;
     bool cache_prompt_;
+    bool exact_cache_;
     bool stream_;
     bool has_sent_text_ = false;
     std::vector<ScoredToken> prompt_scores_;

@@ -1,30 +1,21 @@
 #include "adapter/scheduler/scheduler.h"
 
-#include "adapter/runner/capacity.h"
-
 #include <algorithm>
 
 namespace kcpp {
 namespace {
 
-// Cells that a request must be able to grow into when it joins, so that it is not paused again at once.
-constexpr int headroom = 64;
-// A shared prefix shorter than this is read again sooner than it is waited for.
-constexpr int prefix_worth_waiting_for = 64;
-constexpr int checkpoint_interval = 128;
 // Bans go back often and never far, and each time the model replays from the last checkpoint.
 constexpr int checkpoint_interval_with_bans = 16;
-
-int headroom_for(const Request& request) {
-    return request.lanes() * std::clamp(request.reply().tokens_left() - 1, 0, headroom);
-}
+// A full context loses one part in so many: a small one where the rest can be moved, and else a large one.
+constexpr int divisor_with_shift = 8;
+constexpr int divisor_with_reading = 2;
 
 } // namespace
 
-Scheduler::Scheduler(const Model& model, size_t checkpoint_budget_bytes, std::function<void(Event)> emit)
+Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit)
     : runner_(*model.runner), kind_(runner_.shape().kind), parallel_requests_(model.facts.parallel_requests),
-      emit_(std::move(emit)), pool_(runner_, runner_.shape().sequences - reserved_sequences, checkpoint_budget_bytes),
-      sampler_(*model.vocabulary) {}
+      emit_(std::move(emit)), cache_(model, cache), pool_(cache_.pool()), sampler_(*model.vocabulary) {}
 
 void Scheduler::warm_up() {
     if (runner_.decode({{0, 0, 0, false}, {0, 1, 0, true}}, nullptr) != DecodeResult::done) {
@@ -74,82 +65,6 @@ void Scheduler::finish_cancelled() {
     }
 }
 
-void Scheduler::admit() {
-    for (auto next = waiting_.begin(); next != waiting_.end() && count(running_) < parallel_requests_;) {
-        const Request& request = **next;
-        // A plan needs one idle sequence to take and one to leave alone.
-        if (pool_.idle_sequences() <= request.lanes()) {
-            return;
-        }
-        const ReusePlan plan = plan_for(request, main_lane);
-        if (will_soon_reuse_more(request, plan)) {
-            ++next;
-            continue;
-        }
-        // Nobody passes a request that waits for room, or a long prompt could wait for ever.
-        if (!has_room_for(request, plan)) {
-            return;
-        }
-        start(std::move(*next));
-        next = waiting_.erase(next);
-    }
-}
-
-void Scheduler::start(std::shared_ptr<Request> request) {
-    // Attention sums in the order of the cells, so only an empty pool rounds the same way every time.
-    while (request->wants_cold_start() && running_.empty() && pool_.evict_one()) {
-    }
-    std::vector<Lane> lanes;
-    for (int lane = 0; lane < request->lanes(); ++lane) {
-        const ReusePlan plan = plan_for(*request, lane);
-        pool_.acquire(plan);
-        lanes.push_back({plan.target});
-    }
-    request->note_admitted(pool_.length(lanes.front().sequence));
-    if (request->reply().length() == 0) {
-        emit_(request->progress_event());
-    }
-    running_.push_back({std::move(request), std::move(lanes)});
-}
-
-ReusePlan Scheduler::plan_for(const Request& request, int lane) const {
-    return pool_.plan(request.tokens(lane), request.reusable_length(lane));
-}
-
-bool Scheduler::has_room_for(const Request& request, const ReusePlan& plan) const {
-    int cells = pool_.busy_cells() - pool_.busy_cells_kept_by(plan) + headroom_for(request);
-    for (int lane = 0; lane < request.lanes(); ++lane) {
-        cells += count(request.tokens(lane));
-    }
-    for (const Running& running : running_) {
-        cells += running.unread(pool_) + headroom_for(*running.request);
-    }
-    return running_.empty() || cells <= runner_.shape().cells;
-}
-
-bool Scheduler::will_soon_reuse_more(const Request& request, const ReusePlan& plan) const {
-    return std::any_of(running_.begin(), running_.end(), [&](const Running& running) {
-        const int common = common_prefix_length(running.request->tokens(main_lane), request.tokens(main_lane));
-        const int usable = std::min(common, request.reusable_length(main_lane));
-        const int fork_at =
-            kind_ == MemoryKind::rewindable ? usable : checkpoint_position(*running.request, main_lane, kind_);
-        // Replies to one prompt always share its reading, however short that is.
-        const bool is_worth_it = common >= prefix_worth_waiting_for || common == request.prompt_length(main_lane);
-        return is_worth_it && fork_at <= usable && fork_at > plan.keep &&
-               fork_at > pool_.length(running.lanes.front().sequence);
-    });
-}
-
-// Its sequences stay in the cache and lose only as much of their ends as the others need.
-void Scheduler::pause_youngest() {
-    if (running_.size() == 1) {
-        throw std::runtime_error("the model's memory has no room for even one request");
-    }
-    release_lanes(running_.back());
-    waiting_.push_front(std::move(running_.back().request));
-    running_.pop_back();
-}
-
 // True if the batch is now in the model's memory.
 bool Scheduler::compute() {
     try {
@@ -161,9 +76,12 @@ bool Scheduler::compute() {
                 continue;
             }
             const auto started = Clock::now();
+            const bool with_shift = runner_.has_pending_shift();
             const DecodeResult result = runner_.decode(batch, [this] { return is_batch_abandoned(); });
             if (result == DecodeResult::done) {
-                pacer_.record(count(batch), seconds_between(started, Clock::now()));
+                const double seconds = seconds_between(started, Clock::now());
+                cache_.meter().note_step(count(batch), seconds, with_shift);
+                pacer_.record(with_shift ? 0 : count(batch), seconds);
                 pool_.record(batch);
                 return true;
             }
@@ -203,7 +121,7 @@ void Scheduler::advance(Running& running) {
     for (int lane = 0; lane < request.lanes(); ++lane) {
         take_in_chunk(running, lane);
     }
-    request.note_read(pool_.length(running.lanes.front().sequence));
+    request.note_read(running.unread(pool_, main_lane));
     if (running.unread(pool_) == 0) {
         write_token(running);
     } else if (request.reply().length() == 0) {
@@ -214,7 +132,7 @@ void Scheduler::advance(Running& running) {
 // Scores the prompt tokens that the chunk predicts, and saves a checkpoint if one is due where it ends.
 void Scheduler::take_in_chunk(const Running& running, int lane) {
     Request& request = *running.request;
-    const auto [sequence, first_index, chunk] = running.lanes[lane];
+    const auto& [sequence, first_index, chunk, stops] = running.lanes[lane];
     const int length = pool_.length(sequence);
     for (int offset = 0; lane == main_lane && offset < chunk; ++offset) {
         if (request.scores_after(length - chunk + offset)) {
@@ -224,12 +142,14 @@ void Scheduler::take_in_chunk(const Running& running, int lane) {
     if (kind_ == MemoryKind::rewindable || chunk == 0) {
         return;
     }
-    const bool ends_prompt = length == checkpoint_position(request, lane, kind_);
     // Counted from the prompt's end, so that one dropped for its size is not saved again at every step.
     const int into_reply = length - request.prompt_length(lane);
-    const int interval = request.reply().rules().bans ? checkpoint_interval_with_bans : checkpoint_interval;
-    if (ends_prompt || (into_reply > 0 && into_reply % interval == 0)) {
-        pool_.checkpoint(sequence, ends_prompt);
+    const int interval = std::min(cache_.options().checkpoint_interval,
+                                  request.reply().rules().bans ? checkpoint_interval_with_bans : to_the_end);
+    if (const auto stop = stops.find(length); stop != stops.end()) {
+        pool_.checkpoint(sequence, stop->second);
+    } else if (into_reply > 0 && into_reply % interval == 0) {
+        pool_.checkpoint(sequence, Landmark::none);
     }
 }
 
@@ -244,14 +164,26 @@ void Scheduler::write_token(Running& running) {
         finish(running, *end);
     } else {
         cut_to_kept_tokens(running);
+        if (request.has_outgrown_context()) {
+            roll_context(running);
+        }
         emit(request.take_text_event(/*ended=*/false));
     }
 }
 
-// The last token is left to be read, or read again, for the logits that follow it.
 void Scheduler::cut_to_kept_tokens(const Running& running) {
     for (int lane = 0; lane < count(running.lanes); ++lane) {
-        pool_.rewind(running.lanes[lane].sequence, count(running.request->tokens(lane)) - 1);
+        pool_.rewind(running.lanes[lane].sequence, running.request->text(lane).intact());
+    }
+}
+
+void Scheduler::roll_context(Running& running) {
+    Request& request = *running.request;
+    const bool exact = request.wants_exact();
+    const int lost = request.drop_oldest(cache_.can_shift(exact) ? divisor_with_shift : divisor_with_reading);
+    for (int lane = 0; lane < request.lanes(); ++lane) {
+        cache_.cut_out(running.lanes[lane].sequence, request.text(lane).kept(), lost, exact);
+        plan_checkpoints(running, lane, 0);
     }
 }
 

@@ -2,6 +2,7 @@
 // Reading a prompt, writing a reply, resuming after a pause and replaying after a rewind are all that same step.
 #pragma once
 
+#include "adapter/cache/smartcache.h"
 #include "adapter/scheduler/batching.h"
 #include "adapter/scheduler/chunk_pacer.h"
 
@@ -13,7 +14,7 @@ namespace kcpp {
 // Used by one thread only.
 class Scheduler {
   public:
-    Scheduler(const Model& model, size_t checkpoint_budget_bytes, std::function<void(Event)> emit);
+    Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit);
 
     // Computes one throwaway step, so that the first request pays for no page faults or thread starts.
     void warm_up();
@@ -27,14 +28,17 @@ class Scheduler {
     void rewind(Request& request, int reply_length);
 
     const SequencePool& pool() const { return pool_; }
+    Smartcache& cache() { return cache_; }
 
   private:
     void finish_cancelled();
+
+    // In admission.cpp.
     void admit();
+    bool has_room_for(const Request& request, const Smartcache::Forecast& forecast) const;
+    bool waits_for_shared_start(const Request& request, int reused);
     void start(std::shared_ptr<Request> request);
-    ReusePlan plan_for(const Request& request, int lane) const;
-    bool has_room_for(const Request& request, const ReusePlan& plan) const;
-    bool will_soon_reuse_more(const Request& request, const ReusePlan& plan) const;
+    void plan_checkpoints(Running& running, int lane, int shared_with_others) const;
     void pause_youngest();
 
     bool compute();
@@ -43,6 +47,7 @@ class Scheduler {
     void take_in_chunk(const Running& running, int lane);
     void write_token(Running& running);
     void cut_to_kept_tokens(const Running& running);
+    void roll_context(Running& running);
 
     void finish(Running& running, const Finish& finish);
     void release_lanes(Running& running);
@@ -54,7 +59,8 @@ class Scheduler {
     MemoryKind kind_;
     int parallel_requests_;
     std::function<void(Event)> emit_;
-    SequencePool pool_;
+    Smartcache cache_;
+    SequencePool& pool_;
     Sampler sampler_;
     ChunkPacer pacer_;
     std::deque<std::shared_ptr<Request>> waiting_;

@@ -1,7 +1,6 @@
 #include "adapter/text/prompt_assembler.h"
 
 #include "adapter/chat/conversation.h"
-#include "adapter/text/overflow.h"
 
 #include <algorithm>
 #include <numeric>
@@ -41,8 +40,27 @@ std::string without_bos(std::string text, const Vocabulary& vocabulary) {
     return text;
 }
 
+int threshold_of(const Trimming& trimming, int pinned) {
+    const int room = prompt_room(trimming.context_size, trimming.max_length);
+    return trimming.cuts != nullptr ? trimming.cuts->threshold(room, pinned, trimming.context_size, trimming.max_length)
+                                    : room;
+}
+
+int choose_cut(const Overflow& overflow, const Trimming& trimming) {
+    return trimming.cuts != nullptr ? trimming.cuts->choose(overflow) : tightest_cut(overflow);
+}
+
+// They join the memory, up to three quarters of the room, and leave the body its last token.
+void pin_first_tokens(PromptParts& parts, int n_keep, int room) {
+    const int most = std::min(room - (room / 4) - count(parts.opening) - count(parts.memory), count(parts.body) - 1);
+    const int pinned = std::max(0, n_keep < 0 ? most : std::min(n_keep, most));
+    parts.memory.insert(parts.memory.end(), parts.body.begin(), parts.body.begin() + pinned);
+    drop_front(parts.body, pinned);
+}
+
 // The point from which the chat should resume, given where its messages start.
-int choose_resumption(const std::vector<int>& points, const std::vector<int>& starts, Overflow overflow) {
+int choose_resumption(const std::vector<int>& points, const std::vector<int>& starts, Overflow overflow,
+                      const Trimming& trimming) {
     std::vector<int> located;
     for (const int point : points) {
         if (starts[point] >= 0) {
@@ -53,7 +71,7 @@ int choose_resumption(const std::vector<int>& points, const std::vector<int>& st
     if (located.empty()) {
         return points[points.size() / 2];
     }
-    const auto chosen = std::find(overflow.cuts.begin(), overflow.cuts.end(), choose_cut(overflow));
+    const auto chosen = std::find(overflow.cuts.begin(), overflow.cuts.end(), choose_cut(overflow, trimming));
     return located[chosen - overflow.cuts.begin()];
 }
 
@@ -167,23 +185,24 @@ void PromptAssembler::add_suffix(PromptParts& parts, const std::string& suffix, 
     parts.closing.push_back(special.infill_middle);
 }
 
-Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length) const {
-    const int room = prompt_room(context_size, max_length);
+Prompt PromptAssembler::fit(PromptParts parts, const Trimming& trimming) const {
     if (parts.conversation) {
-        return fit_chat(std::move(parts), room);
+        return fit_chat(std::move(parts), trimming);
     }
+    const int room = prompt_room(trimming.context_size, trimming.max_length);
+    pin_first_tokens(parts, trimming.n_keep, room);
     Prompt prompt;
     const int pinned = count(parts.opening) + count(parts.memory) + count(parts.closing);
     const int length = pinned + count(parts.body);
-    if (length > room) {
+    if (const int threshold = threshold_of(trimming, pinned); length > threshold) {
         const int excess = length - room;
         // Where the memory leaves no room, the reply must still follow on from the prompt's last words.
         const int least_body = std::min(count(parts.body), pinned < room ? 1 : room / 8);
         const int body_start = count(parts.opening) + count(parts.memory);
         const Tokens whole = parts.joined();
-        Overflow overflow{whole, body_start, room, std::vector<int>(count(parts.body) - least_body + 1)};
+        Overflow overflow{whole, body_start, threshold, std::vector<int>(count(parts.body) - least_body + 1)};
         std::iota(overflow.cuts.begin(), overflow.cuts.end(), body_start);
-        prompt.trimmed_tokens = drop_front(parts.body, choose_cut(overflow) - body_start);
+        prompt.trimmed_tokens = drop_front(parts.body, choose_cut(overflow, trimming) - body_start);
         prompt.trimmed_tokens += drop_front(parts.memory, excess - prompt.trimmed_tokens);
     }
     prompt.tokens = parts.joined();
@@ -198,7 +217,8 @@ Prompt PromptAssembler::fit(PromptParts parts, int context_size, int max_length)
 }
 
 // The shorter chat is rendered anew, since a template may weave the system text or the tools into any turn.
-Prompt PromptAssembler::fit_chat(PromptParts parts, int room) const {
+Prompt PromptAssembler::fit_chat(PromptParts parts, const Trimming& trimming) const {
+    const int room = prompt_room(trimming.context_size, trimming.max_length);
     Conversation& conversation = *parts.conversation;
     const int whole_length = count(parts.joined());
     const int body_start = count(parts.opening) + count(parts.memory);
@@ -214,17 +234,18 @@ Prompt PromptAssembler::fit_chat(PromptParts parts, int room) const {
         const auto first_turn =
             std::find_if(starts.begin() + leading_system_messages(messages), starts.end(), is_located);
         prompt.pinned = first_turn == starts.end() ? body_start : *first_turn;
-        if (count(prompt.tokens) <= room) {
+        const std::vector<int> points = resumption_points(messages);
+        const int threshold = points.empty() ? room : threshold_of(trimming, prompt.pinned);
+        if (count(prompt.tokens) <= threshold) {
             std::copy_if(starts.begin(), starts.end(), std::back_inserter(prompt.message_starts), is_located);
             prompt.trimmed_tokens = whole_length - count(prompt.tokens);
             return prompt;
         }
-        const std::vector<int> points = resumption_points(messages);
         if (points.empty()) {
             throw ContextExceeded("messages", "even without older turns the chat", count(prompt.tokens), room);
         }
-        prompt.trimmed_messages +=
-            conversation.resume_at(choose_resumption(points, starts, {prompt.tokens, prompt.pinned, room, {}}));
+        prompt.trimmed_messages += conversation.resume_at(
+            choose_resumption(points, starts, {prompt.tokens, prompt.pinned, threshold, {}}, trimming));
         parts.body = assemble_text("", conversation.prompt(), /*is_templated=*/true).body;
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapter/chat/template_library.h"
+#include "adapter/text/overflow.h"
 
 #include <string>
 #include <variant>
@@ -31,6 +32,13 @@ struct Prompt {
     std::vector<int> message_starts; // of a chat, ascending; a message that its template rewrites may be missing
 };
 
+struct Trimming {
+    int context_size = 0;
+    int max_length = 0;
+    int n_keep = 0;             // of a raw prompt's first tokens; -1 for as many as can be
+    CutChooser* cuts = nullptr; // null cuts as little as it can
+};
+
 class PromptAssembler {
   public:
     PromptAssembler(const Model& model, bool no_bos_token);
@@ -44,10 +52,10 @@ class PromptAssembler {
     void add_suffix(PromptParts& parts, const std::string& suffix, bool suffix_first, int context_size) const;
     // Trims the parts to leave room for the reply. The result is never empty.
     // Throws ContextExceeded for a chat that is too long even with only its last turn.
-    Prompt fit(PromptParts parts, int context_size, int max_length) const;
+    Prompt fit(PromptParts parts, const Trimming& trimming) const;
 
   private:
-    Prompt fit_chat(PromptParts parts, int room) const;
+    Prompt fit_chat(PromptParts parts, const Trimming& trimming) const;
     PromptParts assemble_text(std::string memory, std::string text, bool is_templated) const;
     PromptParts open_with_bos(PromptParts parts, bool even_if_absent) const;
 

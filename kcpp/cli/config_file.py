@@ -19,12 +19,16 @@ BACKENDS = ("usecpu", "usecuda", "usevulkan", "useclblast")
 
 _MOST_BYTES = 64 << 20  # a config may embed a story
 _USUAL_PORT = 5001
-_COMMAND_LINE_ONLY = ("onready", "config", "exportconfig", "exporttemplate", "analyze", "unpack", "testmemory")
+_COMMAND_LINE_ONLY = (
+    *("onready", "config", "exportconfig", "exporttemplate"),
+    *("analyze", "unpack", "testmemory", "showcache", "clearcache"),
+)
 _HORDE_KEYS = ("hordemodelname", "hordegenlen", "hordemaxctx", "hordekey", "hordeworkername")
 _PATH_KEYS = ("model", "ssl", "admindir", "baseconfig")
 _NOT_IN_TEMPLATES = (
     *BACKENDS,
     *("tensor_split", "draftgpusplit", "splitmode", "nommq", "usemmap", "usemlock", "debugmode", "ssl", "maingpu"),
+    *("cachedir", "cacheram", "cachedisk", "cachewrites"),
     *("password", "adminpassword", "hordekey", "hordeworkername", "hordeconfig"),
 )
 

@@ -14,6 +14,7 @@ from kcpp.cli import terminal
 from kcpp.cli.benchmark import run_benchmark
 from kcpp.cli.config_file import write_config
 from kcpp.cli.console import Console
+from kcpp.cli.disk_cache import clear_cache, describe_cache
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import Given, at_launch
 from kcpp.cli.loader import ModelLoader
@@ -21,6 +22,7 @@ from kcpp.cli.options import Options, options_from
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import fetch_preferences
 
 FAILED = 1
@@ -53,6 +55,11 @@ def _run(arguments: Sequence[str] | None) -> None:
     if name := files.export_config or files.export_template:
         print(f"Wrote {write_config(name, flags, given.values, bool(files.export_template))}")
         return
+    if (program := flags[ProgramSettings]).show_cache or program.clear_cache:
+        print((clear_cache if program.clear_cache else describe_cache)(flags[LoadSettings].disk_cache_folder))
+        return
+    if program.benchmark is not None:
+        given = Given({"nodiskcache": True}).over(given)  # nobody wants its filler back
     with fetch_preferences(files.download_folder, files.no_certify):
         _run_with(options_from(given.over(Given.in_environment()), notes.append), notes)
 

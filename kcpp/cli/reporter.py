@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 
 from kcpp.cli.console import Console
+from kcpp.cli.disk_cache import can_be_written
+from kcpp.cli.wording import counted, size
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Reading, Request, Text, TokenScore
@@ -20,27 +22,29 @@ _ENDINGS = {
 }
 
 
-def _size(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _summary(finished: Finished) -> str:
     if finished.reason is FinishReason.ERROR:
         return f"failed: {finished.detail}"
     usage = finished.usage
     trimmed = f", {usage.trimmed_tokens:,} older ones did not fit" if usage.trimmed_tokens else ""
+    reused = f"{usage.reused_tokens:,} reused"
+    reused += f", {usage.approximate_tokens:,} of them approximately" if usage.approximate_tokens else ""
     waited = f"waited {usage.queue_seconds:.1f} s | " if usage.queue_seconds >= 0.1 else ""
-    rewinds = f"{_counted(sum(finished.rewinds.values()), 'rewind')} | " if finished.rewinds else ""
+    rewinds = f"{counted(sum(finished.rewinds.values()), 'rewind')} | " if finished.rewinds else ""
     return (
-        f"{waited}prompt {_counted(usage.prompt_tokens, 'token')} ({usage.reused_tokens:,} reused{trimmed}), "
+        f"{waited}prompt {counted(usage.prompt_tokens, 'token')} ({reused}{trimmed}), "
         f"{usage.prompt_seconds:.2f} s, {usage.reading_speed:,.0f}/s | "
-        f"reply {_counted(usage.generated_tokens, 'token')}, {usage.generation_seconds:.2f} s, "
+        f"reply {counted(usage.generated_tokens, 'token')}, {usage.generation_seconds:.2f} s, "
         f"{usage.writing_speed:,.1f}/s | {rewinds}{_ENDINGS[finished.reason]} | seed {finished.seed}"
     )
+
+
+def _describe_cache(info: ModelInfo, asked: LoadSettings) -> str:
+    if asked.no_cache:
+        return "off"
+    on_disk = f"{size(info.cache_disk_bytes)} in {asked.disk_cache_folder}" if info.cache_disk_bytes else "no disk"
+    kind = "" if info.can_shift and not asked.exact_cache else "exact only; "
+    return f"{kind}up to {size(info.cache_ram_bytes)} of RAM and {on_disk}"
 
 
 def _changed_settings(request: Request) -> str:
@@ -94,12 +98,15 @@ class Reporter:
             self._fetching = label
             if progress.total is None or progress.total >= 1e7:
                 self._console.line(label)
-        amount = _size(progress.done) + (f" of {_size(progress.total)}" if progress.total else "")
+        amount = size(progress.done) + (f" of {size(progress.total)}" if progress.total else "")
         self._console.progress(label, progress.action, progress.done, progress.total, amount)
 
     def loading(self, fraction: float) -> None:
         self._console.end_progress(self._fetching)
         self._console.progress("model", "Loading", fraction, 1, f"{fraction:.0%}")
+
+    def saving(self) -> None:
+        self.note("Writing conversations to the disk cache. This takes at most a minute.")
 
     def loaded(self, name: str, info: ModelInfo, asked: LoadSettings, seconds: float) -> None:
         self.introduce()
@@ -107,11 +114,16 @@ class Reporter:
         on_gpu = f", {info.gpu_layers} of {info.layers} layers on the GPU" if info.gpu_layers else ""
         lines = [
             f"Model    {name}: {info.architecture}, {parameters} parameters, {info.quantization}, "
-            f"{_size(info.weight_bytes)}, loaded in {seconds:.1f} s",
-            f"Device   {info.devices}, {_counted(info.threads, 'thread')}{on_gpu}",
+            f"{size(info.weight_bytes)}, loaded in {seconds:.1f} s",
+            f"Device   {info.devices}, {counted(info.threads, 'thread')}{on_gpu}",
             f"Context  {info.context_size:,} tokens a conversation, {info.pool_size:,} in all, "
-            f"{_counted(info.parallel_requests, 'request')} at once",
+            f"{counted(info.parallel_requests, 'request')} at once",
+            f"Cache    {_describe_cache(info, asked)}",
         ]
+        if info.cache_disk_bytes and not can_be_written(asked.disk_cache_folder):
+            lines.append("Note     The disk cache's folder cannot be written to. --cachedir names another.")
+        if asked.smart_context and info.can_shift and not asked.exact_cache:
+            lines.append("Note     --smartcontext has no effect without --noshift: this model can shift.")
         if asked.gpu_layers > 0 and not info.gpu_layers:
             lines.append("Note     --gpulayers has no effect: this build found no GPU that it can use.")
         if asked.context_size > info.context_size:

@@ -60,6 +60,10 @@ class ProgramSettings(Settings):
     """Chat in the terminal. --prompt is then the system message."""
     benchmark: Annotated[str | None, Flag("--benchmark", "instead of serving", "CSV", bare="")] = None
     """Fill the context, write 100 tokens, print the speeds and exit. Adds a row to the CSV file, if one is named."""
+    show_cache: Annotated[bool, Flag("--showcache", "instead of serving")] = False
+    """List what the disk cache holds and exit."""
+    clear_cache: Annotated[bool, Flag("--clearcache", "instead of serving")] = False
+    """Empty the disk cache and exit."""
     debugmode: Annotated[int, Flag("--debugmode", "output", bare="1")] = Field(0, ge=-1, le=1)
     """1, or no value: also print llama.cpp's log, prompts, replies and top candidates. -1: no request lines."""
     quiet: Annotated[bool, Flag("--quiet", "output")] = False

@@ -36,7 +36,7 @@ class ReplySettings(Settings):
     max_length: Annotated[
         int, Aliases("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict", "num_predict")
     ] = Field(1024, ge=0, le=INT32_MAX)
-    """The most tokens to write. The reply also ends when the context is full."""
+    """The most tokens to write. At a full context, older text makes way."""
     min_tokens: int = Field(0, ge=0, le=INT32_MAX)
     """No end token is drawn before this many. A stop string still ends the reply."""
     n: int = Field(1, ge=1, le=64)
@@ -69,6 +69,12 @@ class PromptSettings(Settings):
     """What a prompt that is too long gets. `auto` is an error for a chat with tools, and trims any other."""
     cache_prompt: bool = True
     """If false, nothing is reused, and the cache is emptied first unless another request is running."""
+    exact_cache: bool = False
+    """Reuse only what a cold read would compute: no shifted or spliced text."""
+    cache_key: Annotated[str, Aliases("prompt_cache_key", "user")] = Field("", coerce_numbers_to_str=True)
+    """Shifted and spliced text is reused only among requests that have the same key and address."""
+    n_keep: int = Field(0, ge=-1, le=INT32_MAX)
+    """First tokens of a plain prompt that stay when the context is full, up to 3/4 of it. -1 is that many."""
     suffix: str = ""
     """The text that follows the reply, for a model that was trained to fill in the middle."""
     suffix_first: bool = False

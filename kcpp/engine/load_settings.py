@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from kcpp._settings import INT32_MAX, Flag, Settings
+from kcpp._settings import INT32_MAX, Flag
+from kcpp.engine.cache_settings import CacheSettings
 
 MOST_TOKENS = 1 << 24
 
 
-class LoadSettings(Settings):
+class LoadSettings(CacheSettings):
     context_size: Annotated[int, Flag("--contextsize --ctx-size -c", "model")] = Field(0, ge=0, le=MOST_TOKENS)
     """Tokens in one conversation. Default: 8192, or what the model was trained on if that is less."""
     pool_size: Annotated[int, Flag("--poolsize", "model")] = Field(0, ge=0, le=MOST_TOKENS)

@@ -1,17 +1,27 @@
-"""Turns a Request into the structs of expose.h."""
+"""Turns requests and settings into the structs of expose.h."""
 
 import json
 import math
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from kcpp._errors import RequestError
 from kcpp.engine.bans import Ban, text_of
+from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.library import Library, utf8
 from kcpp.engine.values import Chat, Request
 
-_TEXTS = ("memory", "suffix", "negative_prompt", "reasoning_start", "reasoning_end", "reasoning_budget_message")
+_TEXTS = (
+    "cache_key",
+    "memory",
+    "suffix",
+    "negative_prompt",
+    "reasoning_start",
+    "reasoning_end",
+    "reasoning_budget_message",
+)
 
 
 def _json(value: Any, field: str) -> str:
@@ -33,6 +43,22 @@ class Marshaller:
             return self._array("int32_t", list(tokens))
         except OverflowError:
             raise RequestError("a token id is far outside this model's vocabulary", field) from None
+
+    def cache_options(self, settings: CacheSettings) -> Any:
+        reuse = "NONE" if settings.no_cache else "EXACT" if settings.exact_cache else "APPROXIMATE"
+        folder = b"" if settings.no_disk_cache else os.fsencode(settings.disk_cache_folder)
+        return self._struct(
+            "kcpp_cache_options",
+            **self._library.text_fields(self._kept, folder=folder),
+            ram_bytes=max(settings.cache_ram << 20, -1),
+            disk_bytes=max(settings.cache_disk << 20, -1),
+            disk_bytes_per_hour=max(settings.cache_writes << 20, -1),
+            reuse=getattr(self._library.c, f"KCPP_REUSE_{reuse}"),
+            checkpoints=settings.checkpoints,
+            checkpoint_interval=settings.checkpoint_interval,
+            refresh=not settings.no_cache_refresh,
+            smart_context=settings.smart_context,
+        )
 
     def chat(self, chat: Chat) -> Any:
         return self._struct(

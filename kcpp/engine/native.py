@@ -12,6 +12,7 @@ from typing import Any
 
 from kcpp.engine import machine
 from kcpp.engine.bans import text_of
+from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.library import Library, utf8
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.marshal import Marshaller
@@ -25,6 +26,7 @@ from kcpp.engine.values import (
     PromptScores,
     Reading,
     Request,
+    StateInfo,
     Text,
     TokenScore,
     ToolCallDelta,
@@ -58,14 +60,14 @@ class NativeModel:
             "kcpp_progress_callback", report, error=0, onerror=lambda _type, error, _trace: raised.append(error)
         )
         keep: list[Any] = []
-        resolved = {
-            "threads": settings.threads or machine.thread_limit() or 0,
-            "kernels": getattr(self._c, f"KCPP_KERNELS_{settings.kernels.upper()}"),
-        }
+        marshaller = Marshaller(library)
         options = library.struct(
             "kcpp_model_options",
             **library.text_fields(keep, path=os.fsencode(path)),
-            **(settings.model_dump() | resolved),
+            **settings.model_dump(exclude={"threads", "kernels", *CacheSettings.model_fields}),
+            threads=settings.threads or machine.thread_limit() or 0,
+            kernels=getattr(self._c, f"KCPP_KERNELS_{settings.kernels.upper()}"),
+            cache=marshaller.cache_options(settings),
             available_memory=machine.available_memory(),
             on_progress=callback,
         )
@@ -77,7 +79,7 @@ class NativeModel:
         self.info = self._describe()
 
     def stop(self) -> None:
-        """Cancels every request. `wait_event` gives their last events, and then None."""
+        """Cancels every request and writes the disk cache. `wait_event` gives their last events, and then None."""
         self._c.kcpp_model_stop(self._handle)
 
     def close(self) -> None:
@@ -126,6 +128,23 @@ class NativeModel:
     def cancel(self, request_id: int) -> None:
         self._c.kcpp_request_cancel(self._handle, request_id)
 
+    def describe_state(self, slot: int | None) -> StateInfo:
+        """With no slot, of the conversation that would be saved now."""
+        info = self._library.struct("kcpp_state_info")
+        self._library.call(self._c.kcpp_state_describe, self._handle, -1 if slot is None else slot, info)
+        return StateInfo(info.tokens, info.bytes)
+
+    def save_state(self, slot: int) -> StateInfo:
+        self._library.call(self._c.kcpp_state_save, self._handle, slot)
+        return self.describe_state(slot)
+
+    def load_state(self, slot: int) -> StateInfo:
+        self._library.call(self._c.kcpp_state_load, self._handle, slot)
+        return self.describe_state(slot)
+
+    def clear_states(self) -> None:
+        self._library.call(self._c.kcpp_state_clear, self._handle)
+
     def wait_event(self) -> tuple[int, Event] | None:
         """Blocks for the next event of any request, and gives it with that request's id. None once stopped."""
         event = self._library.struct("kcpp_event")
@@ -170,6 +189,7 @@ class NativeModel:
         info = self._library.struct("kcpp_model_info")
         self._library.call(self._c.kcpp_model_describe, self._handle, info)
         facts = {name: getattr(info, name) for name in self._library.field_names("kcpp_model_info")}
+        facts["can_shift"] = bool(info.can_shift)
         facts["memory_kind"] = MemoryKind(info.memory_kind)
         for name in ("architecture", "quantization", "chat_template", "devices"):
             wanted = getattr(self._c, f"KCPP_PROPERTY_{name.upper()}")

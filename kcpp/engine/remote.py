@@ -6,12 +6,12 @@ import itertools
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 from kcpp._errors import EngineError, ModelError
 from kcpp.engine import wire
 from kcpp.engine.load_settings import LoadSettings
-from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Request, Text
+from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Request, StateInfo, Text
 from kcpp.engine.worker_process import WorkerProcess
 
 
@@ -19,6 +19,7 @@ class Observer(Protocol):
     """Sees every request to its end, even one whose caller has gone."""
 
     def loading(self, fraction: float) -> None: ...
+    def saving(self) -> None: ...
     def happened(self, request_id: int, request: Request, event: Event) -> None: ...
 
 
@@ -82,8 +83,8 @@ class RemoteModel:
         return model
 
     async def close(self, gently: bool = True) -> None:
-        """Running requests end as cancelled, with their text so far."""
-        await self._worker.end(gently)
+        """Running requests end as cancelled, with their text so far. Then the disk cache is written."""
+        await self._worker.end(gently, self._observer.saving)
         await self.wait_for_end()
 
     async def wait_for_end(self) -> str:
@@ -104,6 +105,18 @@ class RemoteModel:
 
     async def json_schema_to_gbnf(self, schema: str) -> str:
         return str(await self._call("json_schema_to_gbnf", schema))
+
+    async def describe_state(self, slot: int | None) -> StateInfo:
+        return cast(StateInfo, await self._call("describe_state", slot))
+
+    async def save_state(self, slot: int) -> StateInfo:
+        return cast(StateInfo, await self._call("save_state", slot))
+
+    async def load_state(self, slot: int) -> StateInfo:
+        return cast(StateInfo, await self._call("load_state", slot))
+
+    async def clear_states(self) -> None:
+        await self._call("clear_states")
 
     @contextlib.asynccontextmanager
     async def generate(self, request: Request, observed: bool = True) -> AsyncIterator[Generation]:

@@ -33,7 +33,16 @@ class ModelInfo:
     threads: int
     layers: int
     gpu_layers: int
+    can_shift: bool
+    cache_ram_bytes: int
+    cache_disk_bytes: int
     template_names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class StateInfo:
+    tokens: int
+    size: int  # in bytes
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,7 @@ class Usage:
     generation_seconds: float = 0
     trimmed_messages: int = 0
     reasoning_tokens: int = 0
+    approximate_tokens: int = 0  # of `reused_tokens`
 
     @property
     def reading_speed(self) -> float:

@@ -40,6 +40,11 @@ class Happened:
     event: Event
 
 
+@dataclass(frozen=True)
+class Saving:
+    """Every request has ended, and the worker will too once the disk cache is written."""
+
+
 def encode(message: Call | Answer | Loading | Happened) -> bytes:
     try:
         body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)

@@ -18,7 +18,7 @@ class Outbox:
         self._pipe = pipe
         self._lock = threading.Lock()
 
-    def send(self, message: wire.Answer | wire.Loading | wire.Happened) -> None:
+    def send(self, message: wire.Answer | wire.Loading | wire.Happened | wire.Saving) -> None:
         with self._lock:
             self._pipe.write(wire.encode(message))
             self._pipe.flush()
@@ -33,6 +33,7 @@ def forward_events(model: NativeModel, outbox: Outbox) -> None:
     with contextlib.suppress(BrokenPipeError):
         while happened := model.wait_event():
             outbox.send(wire.Happened(*happened))
+        outbox.send(wire.Saving())
 
 
 class Dispatcher:

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from kcpp.engine import wire
 
 _PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 _GRACE_SECONDS = 3
+_SAVING_SECONDS = 90  # the engine itself gives up after a minute
 
 
 class WorkerProcess:
@@ -22,6 +23,7 @@ class WorkerProcess:
         assert process.stdout
         assert process.stderr
         self._process, self._input, self._output = process, process.stdin, process.stdout
+        self._is_saving = False
         self._last_words = asyncio.create_task(_last_line_of(process.stderr, verbose))
 
     @classmethod
@@ -46,7 +48,11 @@ class WorkerProcess:
         with contextlib.suppress(asyncio.IncompleteReadError):
             while True:
                 header = await self._output.readexactly(wire.HEADER_BYTES)
-                yield wire.decode(await self._output.readexactly(wire.body_length(header)))
+                message = wire.decode(await self._output.readexactly(wire.body_length(header)))
+                if isinstance(message, wire.Saving):
+                    self._is_saving = True
+                else:
+                    yield message
 
     async def cause_of_end(self) -> str:
         status = await self._process.wait()
@@ -54,13 +60,22 @@ class WorkerProcess:
         last_words = await self._last_words
         return f"{how}: {last_words}" if last_words else how
 
-    async def end(self, gently: bool) -> None:
+    async def end(self, gently: bool, on_slow_saving: Callable[[], None]) -> None:
+        """A worker that hangs is killed soon, and one that is writing its cache is given time."""
         self._input.close()
         try:
-            await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS if gently else 0)
-        except TimeoutError:
+            if gently and not await self._ends_within(_GRACE_SECONDS) and self._is_saving:
+                self._is_saving = False  # whoever asks again has waited long enough
+                on_slow_saving()
+                await self._ends_within(_SAVING_SECONDS)
+        finally:
             with contextlib.suppress(ProcessLookupError):
                 self._process.kill()
+
+    async def _ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), seconds)
+        return self._process.returncode is not None
 
 
 async def _last_line_of(stream: asyncio.StreamReader, echo: bool) -> str:

@@ -19,6 +19,11 @@ def counts(usage: Usage) -> dict[str, Any]:
             "predicted_ms": 1000 * usage.generation_seconds,
             "predicted_per_second": usage.writing_speed,
         },
+        "cache": {
+            "exact_tokens": usage.reused_tokens - usage.approximate_tokens,
+            "approximate_tokens": usage.approximate_tokens,
+            "read_tokens": usage.read_tokens,
+        },
         "trimmed": {"messages": usage.trimmed_messages, "tokens": usage.trimmed_tokens},
     }
 

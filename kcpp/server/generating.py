@@ -35,12 +35,12 @@ async def generating(
 ) -> AsyncIterator[Choices]:
     """Any refusal comes on entry. A closed connection cancels the generation.
 
-    An `open_ended` reply may fill the context, if neither the request nor a flag gives it a length.
+    An `open_ended` reply may be as long as the context, if neither the request nor a flag gives it a length.
     """
     state = request.app[STATE]
     with state.jobs.track(Keyed.parse(body).genkey, request.remote) as job:
         served = await use_model(request, body, queued=True)
-        given = settings_in(body, served.defaults.settings)
+        given = _keyed_by_address(settings_in(body, served.defaults.settings), request.remote)
         if len(prompts) * given.n > _MOST_REPLIES:
             raise RequestError(f"asks for more than {_MOST_REPLIES} replies in all; send fewer at a time", "prompt")
         prepared = [await _prepare(served, body, prompt, given, open_ended) for prompt in prompts]
@@ -100,6 +100,13 @@ async def _prepare(
 
 def _wants_bos(body: Body) -> bool:
     return BorrowedFields.parse({"add_bos_token": body.get("add_bos_token")}).add_bos_token
+
+
+def _keyed_by_address(settings: GenerationSettings, address: str | None) -> GenerationSettings:
+    """A client on this computer may come by either of the loopback addresses."""
+    if address in (None, "127.0.0.1", "::1"):
+        return settings
+    return settings.model_copy(update={"cache_key": f"{address} {settings.cache_key}"})
 
 
 async def _echo(served: Served, prompt: Prompt) -> str:

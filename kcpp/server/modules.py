@@ -1,7 +1,7 @@
 """What the server is made of."""
 
 from kcpp._settings import Settings
-from kcpp.server import admin, anthropic, api_docs, kobold, monitoring, ollama, openai, pages, routing
+from kcpp.server import admin, anthropic, api_docs, kobold, monitoring, ollama, openai, pages, routing, saved_states
 from kcpp.server.generating import OverflowFlags
 from kcpp.server.instruct import InstructFlags
 from kcpp.server.streams import StreamFlags
@@ -13,6 +13,7 @@ MODULES = (
     anthropic,
     ollama,
     admin,
+    saved_states,
     monitoring,
     api_docs,
     pages,

@@ -1,6 +1,5 @@
 #include "tests/native/rig.h"
 
-#include "adapter/runner/capacity.h"
 #include "adapter/runner/llama_backend.h"
 #include "adapter/runner/llama_loader.h"
 
@@ -55,8 +54,31 @@ std::string prose(int length, int seed) {
     return text;
 }
 
-Rig::Rig(Model opened, size_t checkpoint_budget)
-    : model(std::move(opened)), toolkit(model, false), scheduler(model, checkpoint_budget, [this](Event event) {
+CacheOptions on_a_fast_machine() {
+    CacheOptions options;
+    options.ram_bytes = int64_t{1} << 30U;
+    options.fixed_costs = Costs{1e-5, 1e-5, 1e-5, 1e-12, 1e-12};
+    return options;
+}
+
+CacheOptions on_a_slow_machine() {
+    CacheOptions options = on_a_fast_machine();
+    options.fixed_costs = Costs{0.05, 0.1, 0.1, 1e-9, 1e-9};
+    return options;
+}
+
+TemporaryFolder::TemporaryFolder()
+    : path(std::filesystem::temp_directory_path() / ("kcpp-test-" + std::to_string(std::random_device()()))) {
+    std::filesystem::create_directory(path);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+}
+
+Rig::Rig(Model opened, const CacheOptions& cache, CutStyle cuts)
+    : model(std::move(opened)), toolkit(model, false, cuts), scheduler(model, cache, [this](Event event) {
           Job& job = jobs.at(event.request_id);
           CHECK_FALSE(job.finished());
           if (event.kind == EventKind::text) {
@@ -75,17 +97,36 @@ Job& Rig::submit(RequestOptions options) {
     return jobs[options.id] = Job{std::move(request), "", {}, {}};
 }
 
-void Rig::step() {
-    scheduler.step();
+void Rig::check_books() {
     const SequencePool& pool = scheduler.pool();
     const auto* scripted = dynamic_cast<const scripted::ScriptedRunner*>(model.runner.get());
-    const int sequences = model.runner->shape().sequences;
-    for (SequenceId id = 0; id < sequences; ++id) {
-        const Tokens expected = id < sequences - reserved_sequences ? pool.tokens(id) : Tokens();
-        REQUIRE(model.runner->span(id).end == count(expected));
-        REQUIRE((scripted == nullptr || scripted->context(id) == expected));
+    for (SequenceId id = 0; id < pool.size(); ++id) {
+        const Transcript& transcript = pool.transcript(id);
+        REQUIRE(model.runner->span(id).end == transcript.length());
+        REQUIRE(transcript.length() <= model.facts.context_size);
+        const auto is_within_bound = [&](int staleness) { return staleness <= model.facts.context_size; };
+        REQUIRE(std::all_of(transcript.staleness.begin(), transcript.staleness.end(), is_within_bound));
+        if (scripted != nullptr && transcript.length() > 0) {
+            REQUIRE(scripted->context(id) == transcript.tokens);
+            REQUIRE(scripted->exact_length(id) >= transcript.exact);
+        }
+        if (model.runner->shape().can_shift) {
+            const Span parked = model.runner->span(pool.parking_of(id));
+            REQUIRE((parked.end == 0 ? to_the_end : parked.begin) == pool.next_parked(id));
+        }
     }
     REQUIRE((scripted == nullptr || scripted->used_cells() == pool.used_cells()));
+}
+
+void Rig::step() {
+    scheduler.step();
+    check_books();
+}
+
+void Rig::refresh_all() {
+    while (cache().refresh_some([] { return false; })) {
+        check_books();
+    }
 }
 
 void Rig::step_until(const std::function<bool()>& done) {

@@ -6,6 +6,7 @@
 #include "tests/native/scripted/scripted_runner.h"
 
 #include <array>
+#include <filesystem>
 #include <map>
 
 namespace kcpp::testing {
@@ -28,6 +29,21 @@ RequestOptions asking(std::string prompt, int max_length);
 // Words without repeats, different for each seed.
 std::string prose(int length, int seed);
 
+// Reading is always cheap there, so nothing is approximated.
+CacheOptions on_a_fast_machine();
+// A token takes 50 ms to read there, so all that can be moved or restored is.
+CacheOptions on_a_slow_machine();
+
+// An empty folder, which is removed afterwards.
+struct TemporaryFolder {
+    TemporaryFolder();
+    ~TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+    std::filesystem::path path;
+};
+
 struct Job {
     std::shared_ptr<Request> request;
     std::string text;
@@ -42,15 +58,20 @@ struct Job {
 };
 
 struct Rig {
-    explicit Rig(Model opened, size_t checkpoint_budget = size_t{1} << 30U);
+    explicit Rig(Model opened, const CacheOptions& cache = on_a_fast_machine(), CutStyle cuts = CutStyle::fine);
     explicit Rig(MemoryKind kind, const Sizes& sizes = {}) : Rig(scripted_model_of(kind, sizes)) {}
 
     Job& submit(RequestOptions options);
-    // Also checks the pool's books against the runner.
+    void check_books();
+    // Checks them too.
     void step();
     void step_until(const std::function<bool()>& done);
     void finish_all();
     Job& complete(RequestOptions options);
+
+    Smartcache& cache() { return scheduler.cache(); }
+    void refresh_all();
+    void shut_down() { cache().write_to_disk(/*last_chance=*/true, nullptr); }
 
     scripted::ScriptedRunner& runner() const { return dynamic_cast<scripted::ScriptedRunner&>(*model.runner); }
 

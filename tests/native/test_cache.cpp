@@ -1,38 +1,15 @@
-#include "tests/native/rig.h"
-
-#include <doctest/doctest.h>
+#include "tests/native/story.h"
 
 using namespace kcpp;
 using namespace kcpp::testing;
 
 namespace {
 
-std::tuple<SequenceId, SequenceId, int> planned(const std::vector<Offer>& offers) {
-    const ReusePlan plan = plan_reuse(offers);
-    return {plan.source, plan.target, plan.keep};
-}
-
 int reused(Rig& rig, const std::string& prompt) {
-    const Job& job = rig.complete(asking(prompt, 10));
-    CHECK(job.text == reply_alone(asking(prompt, 10)));
-    CHECK(job.usage().reused_tokens + job.usage().read_tokens == job.usage().prompt_tokens);
-    return job.usage().reused_tokens;
+    return ask(rig, prompt).reused_tokens;
 }
 
 } // namespace
-
-TEST_CASE("a plan cuts a sequence only where little is lost, and otherwise shares its start") {
-    const Offer empty;
-    CHECK(planned({{1000, 900, 900, false, 1}, empty}) == std::tuple(0, 0, 900));
-    CHECK(planned({{1000, 500, 500, false, 1}, empty}) == std::tuple(0, 1, 500));
-    CHECK(planned({{1000, 900, 900, true, 1}, empty, empty}) == std::tuple(0, 1, 900));
-    CHECK(planned({{1000, 600, 0, false, 1}, empty}) == std::tuple(0, 0, 600));
-}
-
-TEST_CASE("a plan with nothing to reuse takes an empty sequence, then the least recently used") {
-    CHECK(planned({{50, 0, 0, false, 1}, {0, 0, 0, false, 9}}) == std::tuple(no_sequence, 1, 0));
-    CHECK(planned({{50, 0, 0, true, 1}, {50, 0, 0, false, 3}, {50, 0, 0, false, 2}}) == std::tuple(no_sequence, 2, 0));
-}
 
 TEST_CASE("the next turn reads only what is new, and a retry next to nothing") {
     for (const MemoryKind kind : memory_kinds) {
@@ -47,12 +24,48 @@ TEST_CASE("the next turn reads only what is new, and a retry next to nothing") {
     }
 }
 
-TEST_CASE("an edit far back is read from there, or from the start where memory cannot go back") {
+TEST_CASE("an edit is read from there, or from a checkpoint at a message not far before") {
     for (const MemoryKind kind : memory_kinds) {
-        Rig rig(kind);
-        reused(rig, prose(300, 1));
-        CHECK(reused(rig, prose(200, 1) + prose(100, 2)) == (kind == MemoryKind::rewindable ? 201 : 0));
+        for (const int edited : {17, 14, 10}) {
+            CAPTURE(edited);
+            Rig rig(kind);
+            reused(rig, turns(0, 18));
+            const int unchanged = 1 + (50 * edited) + 20;
+            const int found = reused(rig, turns(0, 18).substr(0, unchanged - 1) + "EDIT" + turns(edited + 1, 18));
+            CHECK(found >= (kind == MemoryKind::rewindable ? unchanged : unchanged - (901 - unchanged)));
+            CHECK((kind == MemoryKind::rewindable || found % 50 == 1));
+        }
     }
+}
+
+TEST_CASE("a note that moves with the end costs a few turns, however long the chat") {
+    Rig rig(MemoryKind::recurrent);
+    for (int length = 6; length < 20; ++length) {
+        const Usage usage = ask(rig, turns(0, length - 2) + "[A note.]\n" + turns(length - 2, length));
+        CHECK((length == 6 || usage.read_tokens <= 270));
+    }
+}
+
+TEST_CASE("the number of checkpoints and their interval can be set") {
+    const auto lengths = [](int most, int interval) {
+        CacheOptions cache = on_a_fast_machine();
+        cache.checkpoints = most;
+        cache.checkpoint_interval = interval;
+        Rig rig(scripted_model_of(MemoryKind::window), cache);
+        reused(rig, prose(899, 1));
+        return rig.scheduler.pool().offer(0).checkpoints;
+    };
+    CHECK(lengths(0, 128).empty());
+    CHECK(lengths(1, 128) == std::vector{892});
+    CHECK(lengths(3, 32) == std::vector{820, 860, 892});
+}
+
+TEST_CASE("where two chats have parted, a checkpoint serves the third") {
+    Rig rig(MemoryKind::recurrent);
+    for (const int chat : {1, 2}) {
+        reused(rig, prose(200, 0) + prose(700, chat));
+    }
+    CHECK(reused(rig, prose(200, 0) + prose(700, 3)) == 201);
 }
 
 TEST_CASE("a side request and other chats leave a conversation cached") {
@@ -93,15 +106,30 @@ TEST_CASE("requests that arrive together read and store their common start once"
     CHECK(rig.runner().used_cells() == 501 + (4 * 24));
 }
 
+TEST_CASE("they read it once where memory cannot be rewound too") {
+    for (const MemoryKind kind : {MemoryKind::window, MemoryKind::recurrent}) {
+        Rig rig(kind);
+        for (const int user : {1, 2, 3, 4}) {
+            rig.submit(asking(prose(500, 0) + prose(70, user), 5));
+        }
+        rig.finish_all();
+        CHECK(rig.jobs.at(3).usage().read_tokens == 70);
+    }
+}
+
 TEST_CASE("a full pool takes only the end of an idle conversation") {
-    Rig rig(MemoryKind::rewindable, {1024, 1024});
+    CacheOptions cache = on_a_fast_machine();
+    cache.ram_bytes = 0;
+    Rig rig(scripted_model_of(MemoryKind::rewindable, {1024, 1024}), cache);
     reused(rig, prose(1000, 1));
     reused(rig, prose(100, 2));
     CHECK(reused(rig, prose(1000, 1)) > 850);
 }
 
 TEST_CASE("checkpoints keep to their budget, the newest last") {
-    Rig rig(scripted_model_of(MemoryKind::recurrent), 1);
+    CacheOptions cache = on_a_fast_machine();
+    cache.ram_bytes = 1;
+    Rig rig(scripted_model_of(MemoryKind::recurrent), cache);
     reused(rig, prose(300, 1));
     reused(rig, prose(300, 2));
     CHECK(reused(rig, prose(300, 2)) == 293);

@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(Machine, "fewer requests run at once where each holds a large 
     kind = MemoryKind::recurrent;
     ram_bytes_per_sequence = 300 * megabyte;
     CHECK(choose().parallel_requests == 4);
-    CHECK(choose().sequences == 4 + 2 + reserved_sequences);
+    CHECK(choose().sequences == 4 + 2);
     spare.front() = gigabyte;
     CHECK(choose().parallel_requests == 1);
 }

@@ -63,7 +63,7 @@ struct Positions {
 
     void fit(const Chat& chat, int context = 4096) {
         const PromptAssembler assembler(model, false);
-        prompt = assembler.fit(assembler.assemble(chat, "memory "), context, 1);
+        prompt = assembler.fit(assembler.assemble(chat, "memory "), {context, 1});
     }
     std::string between(int start, int end) const {
         return model.vocabulary->detokenize({prompt.tokens.begin() + start, prompt.tokens.begin() + end}, true);

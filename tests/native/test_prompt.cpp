@@ -15,7 +15,7 @@ struct Fixture {
 
     std::string read(const PromptSource& source, const std::string& memory = "", int context = 1024, int reply = 1) {
         const PromptAssembler assembler(model, no_bos_token);
-        const Prompt prompt = assembler.fit(assembler.assemble(source, memory), context, reply);
+        const Prompt prompt = assembler.fit(assembler.assemble(source, memory), {context, reply});
         trimmed = prompt.trimmed_tokens;
         return model.vocabulary->detokenize(prompt.tokens, true);
     }
@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(Fixture, "a suffix makes a fill-in-the-middle prompt, in eithe
         const PromptAssembler assembler(model, false);
         PromptParts parts = assembler.assemble("abcdefghijklmnop", "");
         assembler.add_suffix(parts, "UVWXYZ", suffix_first, context);
-        return model.vocabulary->detokenize(assembler.fit(parts, context, 4).tokens, true);
+        return model.vocabulary->detokenize(assembler.fit(parts, {context, 4}).tokens, true);
     };
     CHECK(filling(false, 100) == "<s><|prefix|>abcdefghijklmnop<|suffix|>UVWXYZ<|middle|>");
     CHECK(filling(true, 100) == "<s><|suffix|>UVWXYZ<|prefix|>abcdefghijklmnop<|middle|>");

@@ -50,6 +50,14 @@ void check_against_cold_read(const Job& job) {
     }
 }
 
+// By rank, since rounding can swap two near tokens.
+void check_scores(const std::vector<ScoredToken>& scores, const std::vector<ScoredToken>& cold) {
+    REQUIRE(scores.size() == 6);
+    for (size_t rank = 1; rank < scores.size(); ++rank) {
+        CHECK(std::abs(scores[rank].logprob - cold.at(rank).logprob) <= 0.01 * (1 - cold[rank].logprob));
+    }
+}
+
 } // namespace
 
 TEST_SUITE("real") {
@@ -94,6 +102,45 @@ TEST_SUITE("real") {
         const Job& continued = rig.complete(greedy(banned.tokens(), 30));
         CHECK(continued.usage().reused_tokens == 659);
         check_against_cold_read(continued);
+    }
+
+    TEST_CASE("exact reuse from the pool, from RAM and from disk gives the logits of a cold read") {
+        const TemporaryFolder folder;
+        CacheOptions cache = on_a_slow_machine();
+        cache.folder = folder.path.string();
+        std::optional<Rig> rig(std::in_place, real_model({768, 768}), cache);
+        RequestOptions options = greedy(random_tokens(600, 1), 1);
+        options.reply.top_logprobs = 5;
+        const std::vector<ScoredToken> cold = rig->complete(options).scores;
+        for (const std::string tier : {"pool", "RAM", "disk"}) {
+            CAPTURE(tier);
+            if (tier == "RAM") {
+                rig->complete(greedy(random_tokens(760, 2), 1));
+            } else if (tier == "disk") {
+                rig->shut_down();
+                rig.emplace(real_model({1024, 1024}), cache);
+            }
+            const Job& job = rig->complete(options);
+            CHECK(job.usage().reused_tokens >= 592);
+            check_scores(job.scores, cold);
+        }
+    }
+
+    TEST_CASE("a refresh gives spliced text the logits of a cold read") {
+        Rig rig(real_model({1024, 2048}), on_a_slow_machine());
+        Tokens prompt = random_tokens(600, 1);
+        rig.complete(greedy(prompt, 1));
+        prompt.erase(prompt.begin() + 200, prompt.begin() + 290);
+        prompt.insert(prompt.begin() + 50, 30, 1234);
+        RequestOptions options = greedy(prompt, 1);
+        options.reply.top_logprobs = 5;
+        CHECK((rig.complete(options).usage().approximate_tokens > 300) == rig.model.runner->shape().can_shift);
+        rig.refresh_all();
+        const Job& refreshed = rig.complete(options);
+        CHECK(refreshed.usage().approximate_tokens == 0);
+        CHECK(refreshed.usage().read_tokens <= 8);
+        options.cache_prompt = false;
+        check_scores(refreshed.scores, rig.complete(options).scores);
     }
 
     TEST_CASE("requests pause and resume in a full pool") {

@@ -63,6 +63,7 @@ void check_sharing_and_shifting(Runner& runner) {
 void check_checkpoints(Runner& runner) {
     read(runner, 0, 0, 20);
     const State state = runner.save_checkpoint(0);
+    CHECK(state.size() == runner.checkpoint_size(0));
     for (int begin = 20; begin < 200; begin += 20) {
         read(runner, 0, begin, begin + 20);
     }
@@ -73,8 +74,39 @@ void check_checkpoints(Runner& runner) {
     CHECK(read(runner, 0, 20, 30) == DecodeResult::done);
 }
 
+// A restored copy gives the same logits as the cells that it was taken from, even just after those were moved.
+void check_saving(Runner& runner, int vocabulary_size) {
+    const bool is_rewindable = runner.shape().kind == MemoryKind::rewindable;
+    read(runner, 0, 0, 30);
+    if (runner.shape().can_shift) {
+        runner.remove(0, 5, 15);
+        runner.shift(0, 15, 30, -10);
+    }
+    const int length = runner.span(0).end;
+    for (int begin = 0, step = is_rewindable ? 10 : length; begin < length; begin += step) {
+        const State state = runner.save(0, begin, begin + step);
+        CHECK(state.size() == runner.saved_size(0, begin, begin + step));
+        REQUIRE(runner.restore(1, state));
+        CHECK(runner.span(1).end == begin + step);
+    }
+    read(runner, 0, length, length + 1);
+    const std::vector<float> original(runner.logits(0), runner.logits(0) + vocabulary_size);
+    runner.remove(0, 0, to_the_end);
+    read(runner, 1, length, length + 1);
+    const auto [worst, best] = std::minmax_element(original.begin(), original.end());
+    float furthest = 0;
+    for (int token = 0; token < vocabulary_size; ++token) {
+        furthest = std::max(furthest, original[token] == runner.logits(0)[token]
+                                          ? 0
+                                          : std::abs(original[token] - runner.logits(0)[token]));
+    }
+    CHECK(furthest <= 0.001 * std::min(*best - *worst, 100.0F));
+    runner.remove(1, 0, to_the_end);
+}
+
 void check_rules(const Model& model) {
     check_growth_and_removal(*model.runner);
+    check_saving(*model.runner, model.vocabulary->size());
     if (model.runner->shape().kind == MemoryKind::rewindable) {
         check_sharing_and_shifting(*model.runner);
     } else {

@@ -23,8 +23,6 @@ TEST_CASE("a reply ends with the right reason and counts") {
     CHECK(ending("[[one,]]", 99, {", t"}) == Ending("one,", FinishReason::end_token, 5, ""));
     CHECK(ending("[[a<|tool|>b]]", 99) == Ending("ab", FinishReason::end_token, 4, ""));
     CHECK(ending("[[a<|tool|>b]]", 99, {"<|tool|>"}) == Ending("a", FinishReason::stop_string, 2, "<|tool|>"));
-    CHECK(ending(prose(699, 1), 9999) ==
-          Ending(reply_alone(asking(prose(699, 1), 324)), FinishReason::length, 324, ""));
 }
 
 TEST_CASE("the seed alone decides the draws") {
@@ -188,9 +186,12 @@ TEST_CASE("under any mix of arrivals, edits, cancels, rewinds and lack of room, 
                     prompt = std::get<std::string>(asked[earlier].prompt) + rig.jobs.at(earlier).text;
                     prompt.resize(below(2) == 0 ? prompt.size() : below(prompt.size()));
                 }
-                asked.push_back(asking(prompt + prose(1 + below(90), below(1000)), 1 + below(150)));
+                // A prompt fits, since its cut would depend on earlier ones. Its reply often does not.
+                const bool is_guided = below(4) == 0;
+                prompt = (prompt + prose(1 + below(90), below(1000))).substr(0, is_guided ? 80 : 230);
+                asked.push_back(asking(prompt, 1 + below(150)));
                 asked.back().stream = below(2) == 0;
-                if (below(4) == 0) {
+                if (is_guided) {
                     asked.back().negative_prompt = prose(1 + below(20), below(3));
                     asked.back().reply.sampling.guidance_scale = 1.5F;
                     asked.back().max_context_length = 120;
@@ -202,7 +203,8 @@ TEST_CASE("under any mix of arrivals, edits, cancels, rewinds and lack of room, 
                 Request& request = *rig.jobs.at(index).request;
                 if (below(30) == 0) {
                     rig.runner().after_each_token = [&request] { request.cancel(); };
-                } else if (below(10) == 0 && !asked[index].stream && !rig.jobs.at(index).finished()) {
+                } else if (below(10) == 0 && !asked[index].stream && !rig.jobs.at(index).finished() &&
+                           request.text(main_lane).dropped() == 0) {
                     rig.scheduler.rewind(request, below(request.reply().length() + 1));
                 }
             }
@@ -211,6 +213,8 @@ TEST_CASE("under any mix of arrivals, edits, cancels, rewinds and lack of room, 
         }
         for (const auto& [id, job] : rig.jobs) {
             REQUIRE(job.finished());
+            // Memory that cannot shift loses as much of a full context as a request for exact reuse does.
+            asked[id].exact_cache = !rig.runner().shape().can_shift;
             const std::string alone = reply_alone(asked[id], 256);
             CHECK(job.reason() != FinishReason::error);
             CHECK(job.text == (job.reason() == FinishReason::cancelled ? alone.substr(0, job.text.size()) : alone));

@@ -64,7 +64,8 @@ TEST_CASE("a guided request fits both of its sequences into a pool of one contex
     Rig rig(MemoryKind::rewindable, {256, 256});
     const Job& job = rig.complete(guided(prose(200, 1), "Not this", 500));
     CHECK(job.reason() == FinishReason::length);
-    CHECK(count(job.tokens()) == (256 - 9) / 2);
+    CHECK(job.length() == 500);
+    CHECK(count(job.request->tokens(main_lane)) <= 1 + ((256 - 9) / 2));
     CHECK_THROWS_AS(rig.submit(guided("Once", prose(200, 1), 5)), InvalidArgument);
 }
 

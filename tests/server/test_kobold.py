@@ -19,6 +19,7 @@ def test_it_introduces_itself_as_clients_expect(scripted_server):
 def test_generate(scripted_server):
     result = scripted_server.generate("[[Grüße 😀]]", sampler_seed=5)
     assert result.pop("timings")["predicted_n"] == 13
+    assert sum(result.pop("cache").values()) == 17
     assert result == {
         "trimmed": {"messages": 0, "tokens": 0},
         "text": "Grüße 😀",
@@ -50,7 +51,7 @@ def test_fields_shape_the_reply(scripted_server, fields, text, reason):
 def test_memory_survives_a_prompt_that_overflows(scripted_server):
     prompt = "x" * 500 + "<|im_start|>assistant\n"
     result = scripted_server.generate(prompt, memory="[[kept]]", max_context_length=100, max_length=10)
-    assert (result["text"], result["prompt_tokens"]) == ("kept", 94)
+    assert (result["text"], result["prompt_tokens"]) == ("kept", 92)
 
 
 def test_a_banned_end_token_lets_the_reply_run_on(scripted_server):

@@ -83,8 +83,8 @@ def test_a_final_assistant_message_is_continued(client):
 
 
 def test_a_trimmed_prompt_is_reported(client):
-    fields = {"max_context_length": 100}
-    usage = client.completions.create(model="any", prompt="x" * 199, max_tokens=10, extra_body=fields).usage
+    fields = {"max_context_length": 100, "cache_prompt": False}
+    usage = client.completions.create(model="any", prompt="x" * 199, max_tokens=6, extra_body=fields).usage
     assert (usage.prompt_tokens, usage.trimmed_tokens) == (94, 106)
 
 

@@ -25,10 +25,12 @@ Model scripted::scripted_model(const LoadOptions& load, const ScriptedOptions& o
     model.facts.parallel_requests = capacity.parallel_requests;
     model.facts.threads = 1;
     model.vocabulary = std::make_unique<ScriptedVocabulary>(true, options.words);
-    model.runner =
-        std::make_unique<ScriptedRunner>(MemoryShape{options.kind, window, capacity.pool_size, capacity.sequences,
-                                                     options.batch_size, capacity.sequences},
-                                         options.time_per_token, count(options.words));
+    model.facts.spare_memory = load.available_memory;
+    model.facts.state_key = 1 + static_cast<uint64_t>(options.kind) + (options.words.size() << 8U);
+    MemoryShape shape{options.kind,      window, capacity.pool_size, capacity.sequences, options.batch_size,
+                      capacity.sequences};
+    shape.can_shift = options.kind == MemoryKind::rewindable;
+    model.runner = std::make_unique<ScriptedRunner>(shape, options.time_per_token, count(options.words));
     return model;
 }
 

@@ -19,7 +19,23 @@ void require(bool condition, const char* broken_rule) {
     }
 }
 
+uint64_t mixed(uint64_t hash, uint64_t more) {
+    hash = (hash ^ more) * 0x9E3779B97F4A7C15;
+    return (hash ^ (hash >> 29U)) + 1;
+}
+
 } // namespace
+
+void ScriptedRunner::Trace::add(const Trace& earlier) {
+    hash = mixed(hash, earlier.hash);
+    bytes |= earlier.bytes;
+}
+
+ScriptedRunner::Trace ScriptedRunner::Trace::then(Token token) const {
+    Trace next{mixed(hash, token), bytes};
+    next.bytes.set(token < count(bytes) ? token : 0);
+    return next;
+}
 
 ScriptedRunner::ScriptedRunner(const MemoryShape& shape, Clock::duration time_per_token, int added_words)
     : shape_(shape), time_per_token_(time_per_token), added_words_(added_words), partials_(shape.sequences) {}
@@ -41,6 +57,7 @@ void ScriptedRunner::validate(const Batch& batch) const {
 
 DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
     validate(batch);
+    shift_pending_ = false;
     if (used_cells() + count(batch) > shape_.cells || refusals > 0) {
         refusals = std::max(refusals - 1, 0);
         return DecodeResult::no_room;
@@ -48,8 +65,10 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
     batch_sizes.push_back(count(batch));
     logits_.clear();
     auto due = Clock::now();
+    std::map<SequenceId, Trace> traces;
     for (int index = 0; index < count(batch); ++index) {
-        store(batch[index]);
+        const SequenceId sequence = batch[index].sequence;
+        store(batch[index], traces.count(sequence) != 0 ? traces[sequence] : traces[sequence] = trace_of(sequence));
         std::this_thread::sleep_until(due += time_per_token_);
         if (after_each_token) {
             after_each_token();
@@ -64,8 +83,9 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
     return DecodeResult::done;
 }
 
-void ScriptedRunner::store(const BatchEntry& entry) {
-    cells_.push_back({entry.token, entry.position, {entry.sequence}});
+void ScriptedRunner::store(const BatchEntry& entry, Trace& before) {
+    cells_.push_back({{entry.token, entry.position, before.then(entry.token)}, {entry.sequence}});
+    before.add(cells_.back().trace);
     if (shape_.kind == MemoryKind::rewindable) {
         return;
     }
@@ -74,6 +94,43 @@ void ScriptedRunner::store(const BatchEntry& entry) {
     if (shape_.kind == MemoryKind::window) {
         partial.begin = std::max(partial.begin, count(partial.tokens) - shape_.window - window_slack);
     }
+}
+
+std::vector<ScriptedRunner::Content> ScriptedRunner::contents(SequenceId sequence) const {
+    std::vector<Content> held;
+    for (const Cell& cell : cells_) {
+        if (cell.owners.count(sequence) != 0) {
+            held.push_back(static_cast<const Content&>(cell));
+        }
+    }
+    std::sort(held.begin(), held.end(),
+              [](const Content& left, const Content& right) { return left.position < right.position; });
+    return held;
+}
+
+ScriptedRunner::Trace ScriptedRunner::trace_of(SequenceId sequence) const {
+    Trace trace;
+    for (const Content& content : contents(sequence)) {
+        trace.add(content.trace);
+    }
+    return trace;
+}
+
+int ScriptedRunner::exact_length(SequenceId sequence) const {
+    Trace cold;
+    int length = 0;
+    for (const Content& content : contents(sequence)) {
+        if (content.trace.hash != cold.then(content.token).hash) {
+            break;
+        }
+        cold.add(content.trace);
+        ++length;
+    }
+    return length;
+}
+
+bool ScriptedRunner::has_seen(SequenceId sequence, char byte) const {
+    return trace_of(sequence).bytes.test(byte);
 }
 
 std::map<int, Token> ScriptedRunner::held_by(SequenceId sequence) const {
@@ -144,12 +201,46 @@ void ScriptedRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
 }
 
 void ScriptedRunner::shift(SequenceId sequence, int begin, int end, int distance) {
-    require(shape_.kind == MemoryKind::rewindable, "this model's memory cannot be shifted");
+    require(shape_.can_shift, "this model's memory cannot be shifted");
+    shift_pending_ = true;
     for (Cell& cell : cells_) {
         if (cell.position >= begin && cell.position < end && cell.owners.count(sequence) != 0) {
             cell.position += distance;
         }
     }
+}
+
+State ScriptedRunner::save(SequenceId sequence, int begin, int end) {
+    const std::vector<Content> held = contents(sequence);
+    require(shape_.kind == MemoryKind::rewindable || (begin == 0 && end == count(context(sequence))),
+            "this memory is saved only whole");
+    State state;
+    for (const Content& content : held) {
+        if (content.position >= begin && content.position < end) {
+            const auto* bytes = reinterpret_cast<const uint8_t*>(&content);
+            state.insert(state.end(), bytes, bytes + sizeof content);
+        }
+    }
+    return state;
+}
+
+bool ScriptedRunner::restore(SequenceId sequence, const State& state) {
+    std::vector<Content> saved(state.size() / sizeof(Content));
+    std::copy(state.begin(), state.end(), reinterpret_cast<uint8_t*>(saved.data()));
+    if (used_cells() + count(saved) > shape_.cells || refusals > 0) {
+        refusals = std::max(refusals - 1, 0);
+        return false;
+    }
+    Partial partial;
+    for (const Content& content : saved) {
+        cells_.push_back({content, {sequence}});
+        partial.tokens.push_back(content.token);
+    }
+    if (shape_.kind != MemoryKind::rewindable) {
+        partial.begin = shape_.kind == MemoryKind::window ? std::max(0, count(saved) - shape_.window) : 0;
+        partials_.at(sequence) = partial;
+    }
+    return true;
 }
 
 State ScriptedRunner::save_checkpoint(SequenceId sequence) {

@@ -1,0 +1,179 @@
+#include "adapter/cache/disk_tier.h"
+
+#include "adapter/cache/hashing.h"
+
+#include <ctime>
+#include <iomanip>
+#include <sstream>
+
+namespace kcpp {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t default_hourly_budget = uint64_t{16} << 30U;
+constexpr int64_t seconds_in_an_hour = 3600;
+constexpr auto stop_check_interval = std::chrono::milliseconds(2);
+
+std::string hexadecimal(uint64_t number) {
+    std::ostringstream text;
+    text << std::hex << std::setfill('0') << std::setw(16) << number;
+    return text.str();
+}
+
+// A file that is being written. After a failure, the rest of its steps do nothing.
+struct Upload {
+    std::optional<StateFileWriter> file;
+
+    template <typename Step> void attempt(const Step& step) {
+        try {
+            step();
+        } catch (const std::exception&) {
+            file.reset();
+        }
+    }
+};
+
+} // namespace
+
+DiskTier::DiskTier(const CacheOptions& options, uint64_t model_key, const Vocabulary& vocabulary)
+    : folder_(fs::u8path(options.folder)), key_(hash_of(&model_key, sizeof model_key, state_file_version)),
+      vocabulary_(vocabulary), budget_(options.disk_bytes < 0 ? default_disk_budget(folder_) : options.disk_bytes),
+      hourly_budget_(options.disk_bytes_per_hour < 0 ? default_hourly_budget : options.disk_bytes_per_hour) {
+    free_cache_space(folder_, budget_, 0);
+    // A restart does not begin a new hour.
+    for (const Entry& entry : entries()) {
+        recent_writes_.emplace_back(entry.written_at, entry.file.bytes);
+    }
+}
+
+const std::vector<DiskTier::Entry>& DiskTier::entries() {
+    notice_finished_writes();
+    std::error_code ignored;
+    if (const auto changed = fs::last_write_time(folder_, ignored); changed != scanned_) {
+        scanned_ = changed;
+        scan();
+    }
+    return entries_;
+}
+
+void DiskTier::scan() {
+    const std::vector<Entry> known = std::exchange(entries_, {});
+    for (const CacheFile& file : list_cache_files(folder_)) {
+        if (file.is_partial || file.path.filename().u8string().rfind(hexadecimal(key_), 0) != 0) {
+            continue;
+        }
+        const auto unchanged = std::find_if(known.begin(), known.end(), [&](const Entry& entry) {
+            return entry.file.path == file.path && entry.file.last_used == file.last_used &&
+                   entry.file.bytes == file.bytes;
+        });
+        if (unchanged != known.end()) {
+            entries_.push_back(*unchanged);
+            continue;
+        }
+        try {
+            const StateFileReader reader(file.path, key_, vocabulary_);
+            entries_.push_back({file, std::make_shared<const Snapshot>(reader.snapshot()), reader.written_at()});
+        } catch (const BadStateFile&) {
+            std::error_code ignored;
+            fs::remove(file.path, ignored);
+        }
+    }
+}
+
+void DiskTier::notice_finished_writes() {
+    if (!queued_.empty() && writer_.wait_until_idle({})) {
+        queued_.clear();
+        scanned_.reset();
+    }
+}
+
+std::vector<std::shared_ptr<const Snapshot>> DiskTier::snapshots() {
+    std::vector<std::shared_ptr<const Snapshot>> all;
+    for (const Entry& entry : entries()) {
+        all.push_back(entry.snapshot);
+    }
+    all.insert(all.end(), queued_.begin(), queued_.end());
+    return all;
+}
+
+StateFileReader DiskTier::open(const Entry& entry) const {
+    std::error_code ignored;
+    fs::last_write_time(entry.file.path, fs::file_time_type::clock::now(), ignored);
+    return {entry.file.path, key_, vocabulary_};
+}
+
+void DiskTier::remove(const Entry& entry) {
+    const fs::path path = entry.file.path;
+    std::error_code ignored;
+    fs::remove(path, ignored);
+    const auto is_it = [&](const Entry& other) { return other.file.path == path; };
+    entries_.erase(std::remove_if(entries_.begin(), entries_.end(), is_it), entries_.end());
+}
+
+bool DiskTier::charge(uint64_t bytes) {
+    const auto now = static_cast<int64_t>(std::time(nullptr));
+    const auto is_past = [now](const auto& write) { return now - write.first >= seconds_in_an_hour; };
+    recent_writes_.erase(std::remove_if(recent_writes_.begin(), recent_writes_.end(), is_past), recent_writes_.end());
+    uint64_t written = bytes;
+    for (const auto& write : recent_writes_) {
+        written += write.second;
+    }
+    if (written <= hourly_budget_) {
+        recent_writes_.emplace_back(now, bytes);
+    }
+    return written <= hourly_budget_;
+}
+
+bool DiskTier::write(std::shared_ptr<const Snapshot> snapshot, const PieceSource& pieces) {
+    const uint64_t bytes = state_file_bytes(*snapshot);
+    if (bytes > budget_ || !charge(bytes)) {
+        return false;
+    }
+    const std::string name = hexadecimal(key_) + "-" + hexadecimal(snapshot->transcript.identity.lineage);
+    const auto upload = std::make_shared<Upload>();
+    writer_.post([this, upload, snapshot, bytes, path = folder_ / (name + std::string(state_file_extension))] {
+        upload->attempt([&] {
+            if (prepare_cache_folder(folder_, bytes) && free_cache_space(folder_, budget_, bytes, path)) {
+                upload->file.emplace(path, key_, *snapshot);
+            }
+        });
+    });
+    for (int index = 0; index < count(snapshot->pieces); ++index) {
+        SharedState piece = pieces(index);
+        if (!piece) {
+            writer_.post([upload] { upload->file.reset(); });
+            recent_writes_.back().second = bytes / snapshot->pieces.size() * index;
+            return false;
+        }
+        writer_.post([upload, piece = std::move(piece)] {
+            upload->attempt([&] { upload->file ? upload->file->add(*piece) : void(); });
+        });
+    }
+    writer_.post([upload] {
+        upload->attempt([&] { upload->file ? upload->file->finish() : void(); });
+        upload->file.reset();
+    });
+    queued_.push_back(std::move(snapshot));
+    return true;
+}
+
+bool DiskTier::wait_for_writes(const std::function<bool()>& should_stop) {
+    while (!(should_stop && should_stop())) {
+        if (writer_.wait_until_idle(stop_check_interval)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t DiskTier::queued_bytes() {
+    notice_finished_writes();
+    uint64_t bytes = 0;
+    for (const auto& snapshot : queued_) {
+        bytes += snapshot->bytes();
+    }
+    return bytes;
+}
+
+} // namespace kcpp

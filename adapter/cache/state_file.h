@@ -1,0 +1,63 @@
+// One conversation on disk. Numbers are in the machine's byte order, and every part is followed by its checksum:
+//   magic, format version, the header's length
+//   header: the model's key, when it was written, the conversation's books, the list of pieces
+//   each piece, as the runner gave it
+#pragma once
+
+#include "adapter/cache/snapshot.h"
+
+#include <filesystem>
+#include <fstream>
+
+namespace kcpp {
+
+constexpr uint64_t state_file_version = 1;
+constexpr std::string_view state_file_extension = ".kcppstate";
+constexpr std::string_view partial_file_extension = ".kcpppart";
+
+uint64_t state_file_bytes(const Snapshot& snapshot);
+
+// The file appears whole or not at all, and only its owner can read it. Each call throws if it fails.
+class StateFileWriter {
+  public:
+    StateFileWriter(std::filesystem::path path, uint64_t key, const Snapshot& snapshot);
+    ~StateFileWriter();
+    StateFileWriter(const StateFileWriter&) = delete;
+    StateFileWriter& operator=(const StateFileWriter&) = delete;
+
+    void add(const State& piece);
+    void finish();
+
+  private:
+    void write_checked(const void* data, size_t bytes, uint64_t checksum);
+
+    std::filesystem::path path_;
+    std::filesystem::path partial_path_;
+    std::ofstream file_;
+    uint64_t next_seed_ = 0;
+};
+
+struct BadStateFile : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// Throws BadStateFile for a file that is damaged, cut short, or made for another model, before the runner sees it.
+class StateFileReader {
+  public:
+    StateFileReader(const std::filesystem::path& path, uint64_t key, const Vocabulary& vocabulary);
+
+    const Snapshot& snapshot() const { return snapshot_; }
+    int64_t written_at() const { return written_at_; } // seconds since 1970
+    State piece(int index);
+
+  private:
+    State read_checked(uint64_t bytes, uint64_t seed);
+
+    std::ifstream file_;
+    Snapshot snapshot_;
+    int64_t written_at_ = 0;
+    uint64_t first_seed_ = 0;
+    std::vector<uint64_t> offsets_;
+};
+
+} // namespace kcpp
