@@ -101,6 +101,9 @@ def _shaped(key: str, value: Any) -> Any:
     """People write one value for a list, and a password of digits without quotes."""
     if key not in FLAGS:
         return value
+    # A flag whose value may be left out was once a switch.
+    if isinstance(value, bool) and (bare := FLAGS[key].flag.bare) is not None:
+        return bare if value else 0 if bare.isdecimal() else None
     if FLAGS[key].is_list and isinstance(value, str):
         return [value]
     return str(value) if FLAGS[key].field.annotation is str and type(value) is int else value

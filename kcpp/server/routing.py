@@ -24,6 +24,8 @@ def _readings(path: str) -> Iterator[str]:
     """The paths that may be meant, longest first."""
     segments = [segment for segment in path.replace("/api/latest/", "/api/v1/").split("/") if segment]
     yield "/" + "/".join(segments)
+    if segments[:1] == ["lcpp"]:  # where KoboldCpp serves llama.cpp's chat, with every route beside it
+        yield "/" + "/".join(segments[1:])
     for start in range(max(1, len(segments) - _MOST_SEGMENTS), len(segments)):
         # Alone, /api and /v1 are pages, and no answer for a client that asked for something else.
         if segments[start] in _TAKE_A_PREFIX and segments[start:] not in (["api"], ["v1"], ["api", "v1"]):

@@ -191,6 +191,9 @@ def test_legacy_keys(config):
         "steps.",
     ]
     Started(config({"routermode": False, "autoswapmode": True})).has(routermode=True)
+    Started(config({"multiuser": False, "debugmode": True, "benchmark": False})).has(
+        multiuser=0, debugmode=1, benchmark=None
+    )
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,10 @@ def test_what_no_spelling_finds(scripted_server, path, status):
     assert scripted_server.get(path).status_code == status
 
 
+def test_routes_also_answer_below_lcpp(scripted_server):
+    assert scripted_server.get("/lcpp/props").json() == scripted_server.get("/props").json()
+
+
 def test_the_oldest_route(scripted_server):
     assert scripted_server.post("/request", {"text": "[[one, two]]", "max": 3}).json() == {"data": {"seqs": ["one"]}}
     failed = scripted_server.post("/request", {"text": "[[!fail]]"})
