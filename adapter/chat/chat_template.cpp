@@ -2,6 +2,8 @@
 
 #include <chat.h>
 
+#include <optional>
+
 namespace kcpp {
 namespace {
 
@@ -32,6 +34,16 @@ common_chat_templates_inputs greeting() {
     return inputs;
 }
 
+// common_chat_templates_init throws a copy of this error that has lost its message.
+std::optional<std::string> syntax_error_in(const std::string& source) {
+    try {
+        const common_chat_template parsed(source, "", "");
+    } catch (const std::exception& error) {
+        return error.what();
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 std::string cause_of(const std::exception& error) {
@@ -53,7 +65,7 @@ ChatTemplate::ChatTemplate(const std::string& source, const Vocabulary& vocabula
         common_chat_templates_set_specials(templates.get(), special_tokens_of(vocabulary));
         templates_ = std::move(templates);
     } catch (const std::exception& error) {
-        parse_failure_ = string_strip(error.what());
+        parse_failure_ = string_strip(syntax_error_in(text).value_or(error.what()));
         parse_failure_ = parse_failure_.substr(0, parse_failure_.find('\n'));
         return;
     }

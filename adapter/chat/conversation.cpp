@@ -78,6 +78,10 @@ void Conversation::open_last_turn() {
         last.reasoning_content = std::exchange(last.content, "").substr(tags.start.size());
         last.reasoning_content = last.reasoning_content.empty() ? "\n" : last.reasoning_content;
     }
+    // Any other template would drop the thinking that is to be continued.
+    if (!template_->thinks() && last.content.empty() && !last.reasoning_content.empty()) {
+        last.content = tags.start + std::exchange(last.reasoning_content, "");
+    }
     if (!last.content.empty() || !last.reasoning_content.empty()) {
         inputs_.continue_final_message = COMMON_CHAT_CONTINUATION_AUTO;
     } else if (messages_.size() > 1) {

@@ -58,6 +58,9 @@ class ReplyReader::Parser {
             }
         }
         tags_.insert(tags_.end(), syntax.thinking_end_tags.begin(), syntax.thinking_end_tags.end());
+        if (is_plain && !syntax.grammar_triggers.empty()) {
+            plain_call_start_ = syntax.grammar_triggers.front().value;
+        }
         // What the prompt holds of the reply counts as sent.
         const common_chat_msg prefill =
             parse(reply_, /*is_whole=*/true).value_or(parse(reply_, /*is_whole=*/false).value_or(common_chat_msg()));
@@ -213,6 +216,9 @@ class ReplyReader::Parser {
                 return !each.empty() && next.substr(0, each.size()) == each;
             });
             found = tag != tags_.end();
+            if (found && *tag == plain_call_start_) {
+                return ""; // a call that was cut short before its arguments
+            }
             if (found) {
                 rest = next.substr(std::min(next.find_first_not_of(" \n", tag->size()), next.size()));
             }
@@ -224,6 +230,7 @@ class ReplyReader::Parser {
     Tokens markup_;
     std::vector<std::string> tags_;
     bool is_plain_;
+    std::string plain_call_start_;
     common_chat_parser_params settings_;
     common_chat_input reply_;
     std::vector<const common_trie*> delimiters_; // all that can end a run of free text

@@ -121,7 +121,7 @@ def test_a_files_named_templates_can_be_chosen(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "problem"),
     [
-        ({"template_source": "{% if %}"}, "template_source: does not parse"),
+        ({"template_source": "{% if %}"}, "template_source: does not parse: .*Unexpected token"),
         ({"template_variables": {"enable_thinking": "no"}}, "template_variables: .*true or false"),
         ({"template_variables": {"messages": []}}, "template_variables: .*messages"),
         ({"template_variables": {"a": float("nan")}}, "template_variables: .*finite"),

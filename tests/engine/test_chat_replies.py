@@ -111,6 +111,21 @@ def test_text_that_only_resembles_markup_is_not_lost(scripted, name, text):
     assert said(scripted, text, name, tools=TOOLS, stream=False).text == text
 
 
+@pytest.mark.parametrize("tool_choice", ["auto", "required"])
+@pytest.mark.parametrize("end", ["<tool_call>", '{"name": "get_w', '"arguments":'])
+def test_a_call_that_is_cut_short_does_not_become_text(scripted, tool_choice, end):
+    length = TAGGED.index(end) + len(end)
+    reply = said(scripted, TAGGED, tools=TOOLS, tool_choice=tool_choice, settings={"max_length": length})
+    assert (reply.text, reply.end.reason) == ("", FinishReason.LENGTH)
+
+
+@pytest.mark.parametrize("name", ["", QWEN3, QWEN35])
+def test_thinking_that_was_cut_short_is_continued(scripted, name):
+    messages = [message("user", "[[>Well then.</think>Yes.]]"), message("assistant", "", reasoning_content="Well")]
+    reply = answer(scripted, Chat(messages, template_source=name and template(name)))
+    assert (reply.reasoning, reply.text) == (" then.", "Yes.")
+
+
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_call_survives_a_space_that_only_its_grammar_allows(scripted, stream):
     script = "".join(SYNTAXES["GLM-4.7-Flash"]).replace("</tool_call>", " </tool_call>")
