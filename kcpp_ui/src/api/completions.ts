@@ -4,6 +4,13 @@ import { eventData } from "./sse";
 export interface PromptMessage {
   role: "user" | "assistant";
   content: string;
+  reasoning_content?: string;
+}
+
+/** More of a reply. Either part may be empty. */
+export interface Delta {
+  text: string;
+  thinking: string;
 }
 
 export interface Usage {
@@ -21,7 +28,10 @@ export interface Completion {
 }
 
 interface Chunk {
-  choices?: { delta?: { content?: string | null }; finish_reason?: string | null }[];
+  choices?: {
+    delta?: { content?: string | null; reasoning_content?: string | null };
+    finish_reason?: string | null;
+  }[];
   usage?: {
     prompt_tokens: number;
     completion_tokens: number;
@@ -39,7 +49,7 @@ interface Chunk {
 export async function streamCompletion(
   messages: PromptMessage[],
   signal: AbortSignal,
-  onText: (text: string) => void,
+  onDelta: (delta: Delta) => void,
 ): Promise<Completion> {
   const response = await request("/v1/chat/completions", {
     method: "POST",
@@ -56,7 +66,7 @@ export async function streamCompletion(
     const chunk = parseChunk(data);
     if (chunk.error) throw new Error(`The server failed during the reply: ${chunk.error.message}`);
     const choice = chunk.choices?.[0];
-    if (choice?.delta?.content) onText(choice.delta.content);
+    if (choice?.delta) onDelta({ text: choice.delta.content ?? "", thinking: choice.delta.reasoning_content ?? "" });
     finishReason = choice?.finish_reason ?? finishReason;
     usage = usageOf(chunk) ?? usage;
   }

@@ -5,12 +5,13 @@ import { Icon } from "./Icon";
 
 interface Props {
   text: string;
+  hasBegun: boolean;
   status: ReplyStatus;
   onResume: (() => void) | null;
 }
 
 /** How a reply is going or how it ended, and the way on from there. */
-export function ReplyFooter({ text, status, onResume }: Props) {
+export function ReplyFooter({ text, hasBegun, status, onResume }: Props) {
   if (status.kind === "streaming") return <div class="reply-activity" role="img" aria-label="Writing" />;
   if (status.kind === "failed") return <Failure cause={status.cause} onRetry={onResume} />;
 
@@ -23,7 +24,7 @@ export function ReplyFooter({ text, status, onResume }: Props) {
           {note}
           {onResume && (
             <button type="button" class="button" onClick={onResume}>
-              {text === "" ? "Retry" : "Continue"}
+              {hasBegun ? "Continue" : "Retry"}
             </button>
           )}
         </p>

@@ -1,3 +1,4 @@
+import { batch } from "@preact/signals";
 import { type PromptMessage, streamCompletion } from "../api/completions";
 import { throttle } from "../util/throttle";
 import type { Reply, ReplyStatus } from "./message";
@@ -8,11 +9,14 @@ const REDRAW_INTERVAL_MS = 30;
 /** Streams onto the end of `reply` and records how that ended. Returns a function that stops it at once. */
 export function generate(reply: Reply, prompt: PromptMessage[]): () => void {
   const connection = new AbortController();
-  const continued = reply.text.value !== "";
-  let received = reply.text.value;
+  const received = { text: reply.text.value, thinking: reply.thinking.value };
+  const continued = received.text !== "" || received.thinking !== "";
 
   const redraw = throttle(() => {
-    reply.text.value = received;
+    batch(() => {
+      reply.text.value = received.text;
+      reply.thinking.value = received.thinking;
+    });
   }, REDRAW_INTERVAL_MS);
 
   function end(status: ReplyStatus) {
@@ -23,8 +27,9 @@ export function generate(reply: Reply, prompt: PromptMessage[]): () => void {
   }
 
   reply.status.value = { kind: "streaming" };
-  streamCompletion(prompt, connection.signal, (text) => {
-    received += text;
+  streamCompletion(prompt, connection.signal, ({ text, thinking }) => {
+    received.text += text;
+    received.thinking += thinking;
     redraw.schedule();
   }).then(
     (completion) => end({ kind: "finished", continued, ...completion }),

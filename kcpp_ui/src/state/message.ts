@@ -21,6 +21,7 @@ export interface Reply {
   readonly id: number;
   readonly role: "assistant";
   readonly text: Signal<string>;
+  readonly thinking: Signal<string>;
   readonly status: Signal<ReplyStatus>;
 }
 
@@ -32,6 +33,6 @@ export function createUserMessage(text: string): UserMessage {
   return { id: nextId++, role: "user", text: signal(text) };
 }
 
-export function createReply(text = "", status: ReplyStatus = { kind: "streaming" }): Reply {
-  return { id: nextId++, role: "assistant", text: signal(text), status: signal(status) };
+export function createReply(text = "", status: ReplyStatus = { kind: "streaming" }, thinking = ""): Reply {
+  return { id: nextId++, role: "assistant", text: signal(text), thinking: signal(thinking), status: signal(status) };
 }

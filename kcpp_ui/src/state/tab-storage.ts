@@ -7,7 +7,8 @@ const KEY = "kcpp.chat";
 const VERSION = 1;
 const SAVE_INTERVAL_MS = 500;
 
-type SavedMessage = { role: "user"; text: string } | { role: "assistant"; text: string; status: ReplyStatus };
+type SavedMessage =
+  { role: "user"; text: string } | { role: "assistant"; text: string; thinking?: string; status: ReplyStatus };
 
 interface SavedChat {
   version: number;
@@ -28,7 +29,7 @@ export function keepInTab(chat: Chat): ReadonlySignal<boolean> {
   effect(() => {
     // Reading these subscribes to them; no message but the last reply ever changes.
     const reply = chat.lastReply.value;
-    void [chat.draft.value, chat.messages.value, reply?.text.value, reply?.status.value];
+    void [chat.draft.value, chat.messages.value, reply?.text.value, reply?.thinking.value, reply?.status.value];
     saving.schedule();
   });
   window.addEventListener("pagehide", saving.flush);
@@ -66,10 +67,15 @@ function load(chat: Chat): void {
 
 function toSaved(message: Message): SavedMessage {
   const text = message.text.value;
-  return message.role === "user" ? { role: "user", text } : { role: "assistant", text, status: message.status.value };
+  if (message.role === "user") return { role: "user", text };
+  return { role: "assistant", text, thinking: message.thinking.value, status: message.status.value };
 }
 
 function fromSaved(saved: SavedMessage): Message {
   if (saved.role === "user") return createUserMessage(saved.text);
-  return createReply(saved.text, saved.status.kind === "streaming" ? { kind: "interrupted" } : saved.status);
+  return createReply(
+    saved.text,
+    saved.status.kind === "streaming" ? { kind: "interrupted" } : saved.status,
+    saved.thinking,
+  );
 }
