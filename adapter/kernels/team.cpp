@@ -1,14 +1,27 @@
 #include "adapter/kernels/team.h"
 
+#ifdef __linux__
+#include <sched.h>
+#endif
+
 namespace kcpp::kernels {
 namespace {
 
 // Some hundreds of microseconds. A thread that is later than this has probably lost its core.
 constexpr int spins_before_sleep = 1 << 13;
+constexpr int spins_before_doubt = 1 << 7;
 
 void pause() {
 #ifdef KCPP_X86_KERNELS
     __builtin_ia32_pause();
+#endif
+}
+
+int current_core() {
+#ifdef __linux__
+    return sched_getcpu();
+#else
+    return -1;
 #endif
 }
 
@@ -20,13 +33,27 @@ void Team::reset(int threads) {
     }
     for (Claims& claims : claims_) {
         claims.taken[0] = claims.taken[1] = 0;
+        claims.core = -1;
     }
+}
+
+bool Member::shares_core(int core) const {
+    for (int other = 0; other < count_ && core >= 0; ++other) {
+        if (other != index_ && team_.claims_[other].core.load(std::memory_order_relaxed) == core) {
+            return true;
+        }
+    }
+    return false;
 }
 
 // OpenMP's barrier makes a system call every time, and a token passes hundreds of barriers.
 void Member::wait() {
     if (count_ == 1) {
         return;
+    }
+    const int core = current_core();
+    if (std::atomic<int>& noted = team_.claims_[index_].core; noted.load(std::memory_order_relaxed) != core) {
+        noted.store(core, std::memory_order_relaxed);
     }
     const unsigned generation = team_.generation_;
     const auto passed = [&] { return team_.generation_ != generation; };
@@ -42,6 +69,10 @@ void Member::wait() {
     for (int spin = 0; spin < spins_before_sleep; ++spin) {
         if (passed()) {
             return;
+        }
+        // On a busy machine two members may be given one core, and then spinning only holds up the other.
+        if (spin == spins_before_doubt && shares_core(core)) {
+            break;
         }
         pause();
     }

@@ -38,6 +38,7 @@ class Team {
     // How much of a thread's share is taken. Rounds use the two in turn, so that the idle one can be cleared.
     struct alignas(cache_line) Claims {
         std::atomic<int64_t> taken[2] = {0, 0};
+        alignas(cache_line) std::atomic<int> core{-1}; // where it last waited
     };
 
     alignas(cache_line) std::atomic<int> arrived_{0};
@@ -80,6 +81,7 @@ class Member {
     }
 
   private:
+    bool shares_core(int core) const;
     Range part(int64_t items, int owner) const { return {items * owner / count_, items * (owner + 1) / count_}; }
 
     Team& team_;
