@@ -73,7 +73,7 @@ foreach(name IN ITEMS sampler_speed planner_speed cache_drift)
     target_link_libraries(${name} PRIVATE kcpp_engine)
 endforeach()
 
-foreach(program IN ITEMS model_speed quantize)
+foreach(program IN ITEMS model_logits model_speed quantize shape_speed)
     add_executable(${program} EXCLUDE_FROM_ALL bench/native/${program}.cpp)
     target_link_libraries(${program} PRIVATE kcpp_kernels)
 endforeach()

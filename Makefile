@@ -9,10 +9,10 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 LLAMA := build/llama.cpp
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEVER \
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
-CPP_FILES := expose.h gpttype_adapter.cpp $(shell find adapter bench/native tests/native -name '*.cpp' -o -name '*.h')
+CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-cache bench-serving fuzz-api clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-serving fuzz-api clean help tools llama adapter test-programs
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -65,6 +65,15 @@ bench-sampling: all ## Measure what samplers, bans and schemas cost, and rewrite
 bench-cache: all ## Measure the drift of approximate reuse and the planner's speed, and rewrite that part of docs/performance.md
 	@cmake --build build/adapter --target cache_drift planner_speed
 	python -m bench.cache $(ARGS)
+
+bench-kernels: all .venv/.group-bench ## Measure the CPU kernels against llama.cpp's, and rewrite that part of docs/kernels.md
+	python llama.cpp/build.py $(LLAMA) --avx2-module
+	@cmake --build build/adapter --target model_speed shape_speed quantize
+	python -m bench.kernels.speed $(ARGS)
+
+check-kernels: all .venv/.group-bench ## Check the kernels' perplexity, divergence, memory and load time against llama.cpp's
+	@cmake --build build/adapter --target model_logits quantize
+	python -m bench.kernels.quality $(ARGS)
 
 bench: all .venv/.group-bench ## Measure kcpp against llama-server and rewrite docs/performance.md; ARGS=... is passed on
 	python llama.cpp/build.py $(LLAMA) --target llama-server

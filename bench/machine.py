@@ -43,3 +43,9 @@ def weight_bytes_per_token(model: Path) -> int:
     used, total = (reader.get_field(f"{architecture}.{key}") for key in ("expert_used_count", "expert_count"))
     expert_share = used.contents() / total.contents() if used and total and total.contents() else 1
     return round(sum(size * (expert_share if "_exps." in name else 1) for name, size in sizes.items()))
+
+
+def cache_bytes_per_token(model: Path) -> int:
+    """With an F16 cache, for a model whose layers all have their own key and value matrices."""
+    matrices = (".attn_k.weight", ".attn_v.weight")
+    return sum(2 * int(tensor.shape[1]) for tensor in GGUFReader(model).tensors if tensor.name.endswith(matrices))

@@ -41,28 +41,33 @@ def fetch(source: Path) -> None:
     shutil.copyfile(PIN, fetched_pin)
 
 
-def build(work: Path, extra_target: str | None) -> None:
+def compile_tree(work: Path, tree: Path, targets: list[str], *options: str) -> None:
     source = Path(os.environ.get("LLAMA_CPP_SOURCE") or work / "source").resolve()
     if not os.environ.get("LLAMA_CPP_SOURCE"):
         fetch(source)
     elif not (source / "include" / "llama.h").exists():
         sys.exit(f"LLAMA_CPP_SOURCE is {source}, which is not a llama.cpp checkout: it has no include/llama.h.")
-    tree = work / "tree"
-    settings = [f"-DLLAMA_CPP_SOURCE={source}", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_MESSAGE=NEVER"]
+    settings = [f"-DLLAMA_CPP_SOURCE={source}", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_MESSAGE=NEVER", *options]
     subprocess.run(["cmake", "-S", HERE, "-B", tree, "-G", "Ninja", "--log-level=ERROR", *settings], check=True)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
-    targets = ["shipped", *([extra_target] if extra_target else [])]
     subprocess.run(["cmake", "--build", tree, "--parallel", jobs, "--target", *targets], check=True)
-    subprocess.run(["cmake", "--install", tree, "--prefix", work / "prefix"], check=True)
+
+
+def build(work: Path, extra_target: str | None, avx2_module: bool) -> None:
+    compile_tree(work, work / "tree", ["shipped", *([extra_target] if extra_target else [])])
+    subprocess.run(["cmake", "--install", work / "tree", "--prefix", work / "prefix"], check=True)
+    if avx2_module:
+        compile_tree(work, work / "tree-avx2", ["ggml-cpu"], "-DKCPP_MARCH=haswell")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="folder for the source, the build tree and the prefix")
     parser.add_argument("--target", help="an upstream target to build too, into WORK/tree/bin")
+    parser.add_argument("--avx2-module", action="store_true", help="build one too, into WORK/tree-avx2/bin")
     arguments = parser.parse_args()
     try:
-        build(arguments.work.resolve(), arguments.target)
+        build(arguments.work.resolve(), arguments.target, arguments.avx2_module)
     except KeyboardInterrupt:
         sys.exit(130)
     except subprocess.CalledProcessError as error:

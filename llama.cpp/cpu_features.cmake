@@ -9,9 +9,10 @@ if(MSVC OR CMAKE_CROSSCOMPILING)
     return()
 endif()
 
+set(KCPP_MARCH native CACHE STRING "The CPU to build for")
 file(TOUCH "${CMAKE_BINARY_DIR}/empty.c")
 execute_process(
-    COMMAND "${CMAKE_C_COMPILER}" -march=native -dM -E "${CMAKE_BINARY_DIR}/empty.c"
+    COMMAND "${CMAKE_C_COMPILER}" -march=${KCPP_MARCH} -dM -E "${CMAKE_BINARY_DIR}/empty.c"
     OUTPUT_VARIABLE native_macros
     COMMAND_ERROR_IS_FATAL ANY)
 

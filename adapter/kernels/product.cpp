@@ -106,13 +106,24 @@ void multiply(Worker& worker, const Step& step) {
     const ProductRoutines& routines = *worker.routines.product(weights.type);
     const Buffers buffers(node, worker.planned_threads, worker.shared, worker.own);
     const int64_t batches = sort_into_batches(node, buffers, worker.member.index() == 0);
+    const int64_t panels = divide_up(weights.ne[1], panel_rows);
+    if (const Range mine = worker.member.part_of(batches * panels); mine.begin < mine.end) {
+        const uint8_t* first =
+            row_at(weights, mine.begin % panels * panel_rows, buffers.batches[mine.begin / panels].matrix);
+        for (int64_t offset = 0; offset < weight_lookahead; offset += cache_line) {
+            prefetch(first, offset);
+        }
+    }
     if (!step.inputs_ready) {
         quantize_inputs(worker, routines, buffers, batches);
     }
-    const int64_t panels = divide_up(weights.ne[1], panel_rows);
     worker.member.share(batches * panels, [&](int64_t item) {
         const Batch& batch = buffers.batches[item / panels];
         const int64_t row = item % panels * panel_rows;
+        for (int64_t token = 0; token < batch.count; ++token) {
+            prefetch(buffers.slots[batch.first + token].output + row, 0);
+            prefetch(buffers.slots[batch.first + token].output + row, cache_line);
+        }
         routines.multiply(row_at(weights, row, batch.matrix), buffers.groups,
                           buffers.inputs + batch.first * buffers.groups, batch.count, buffers.sums);
         for (int64_t token = 0; token < batch.count; ++token) {

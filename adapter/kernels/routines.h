@@ -104,6 +104,17 @@ struct Routines {
     void (*rotate_halves)(const float* input, const float* cosines, const float* sines, float* output, int64_t size);
 };
 
+// How far ahead of a product its weights are fetched. Any nearer, and memory idles while a few tokens are computed.
+constexpr int64_t weight_lookahead = 16384;
+
+// Into the second-level cache, which can wait for more lines at once than the first. The address need not exist.
+[[gnu::always_inline]] static inline void prefetch([[maybe_unused]] const void* base, [[maybe_unused]] int64_t offset) {
+#ifdef __GNUC__
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset), 0, 2);
+#endif
+}
+
 static constexpr int64_t divide_up(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }

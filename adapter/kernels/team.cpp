@@ -1,5 +1,7 @@
 #include "adapter/kernels/team.h"
 
+#include <thread>
+
 #ifdef __linux__
 #include <sched.h>
 #endif
@@ -70,9 +72,10 @@ void Member::wait() {
         if (passed()) {
             return;
         }
-        // On a busy machine two members may be given one core, and then spinning only holds up the other.
-        if (spin == spins_before_doubt && shares_core(core)) {
-            break;
+        // Two members may be given one core, and then spinning only holds up the other. Sleeping would hide that from
+        // the system, which then has no reason to move one of them.
+        if (spin % spins_before_doubt == spins_before_doubt - 1 && shares_core(core)) {
+            std::this_thread::yield();
         }
         pause();
     }

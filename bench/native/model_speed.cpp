@@ -1,30 +1,22 @@
-// Times a model in llama.cpp, with our kernels or its own, for `python -m bench.kernels`.
-//
-//   model_speed BACKEND_FOLDER MODEL stock|avx2|avx512 THREADS [CACHE_TYPE]
+// model_speed BACKEND_FOLDER stock|avx2|best THREADS MODEL STATE_PREFIX
 //
 // Each line of input is "TOKENS SEQUENCES DEPTH STEPS": steps that each add that many tokens to that many sequences,
 // which already hold DEPTH. The answer is a line with the seconds of the median step. With 0 tokens, a step shifts
-// the sequence and reads one token.
-#include "adapter/kernels/kernels.h"
+// the sequence and reads one token. A filled cache is saved under STATE_PREFIX, so only the first process computes it.
+#include "bench/native/kernel_programs.h"
 
-#include <common.h>
-#include <llama-cpp.h>
-
-#include <algorithm>
-#include <chrono>
-#include <iostream>
-#include <map>
+#include <filesystem>
 #include <random>
 
 namespace {
 
-using kcpp::kernels::InstructionSet;
-
-constexpr int batch_size = 512;
+using namespace kcpp::bench;
 
 class Timer {
   public:
-    explicit Timer(llama_context* context) : context_(context), memory_(llama_get_memory(context)), batch_(context) {}
+    Timer(llama_context* context, std::string state_prefix)
+        : context_(context), memory_(llama_get_memory(context)), batch_(context),
+          state_prefix_(std::move(state_prefix)) {}
 
     double median_step(int tokens, int sequences, int depth, int steps) {
         fill(sequences, depth);
@@ -41,19 +33,23 @@ class Timer {
                                     llama_memory_seq_pos_max(memory_, sequence) + 1 - std::max(tokens, 1), -1);
             }
         }
-        std::sort(seconds.begin(), seconds.end());
-        return seconds[seconds.size() / 2];
+        return median(seconds);
     }
 
   private:
     void fill(int sequences, int depth) {
-        if (sequences != sequences_ || llama_memory_seq_pos_max(memory_, 0) + 1 != depth) {
-            llama_memory_clear(memory_, false);
+        llama_memory_clear(memory_, false);
+        const std::string path = state_prefix_ + std::to_string(sequences) + "x" + std::to_string(depth);
+        llama_token token = 0;
+        if (std::filesystem::exists(path)) {
+            size_t count = 0;
+            require(llama_state_load_file(context_, path.c_str(), &token, 1, &count), "the state did not load");
+        } else if (depth > 0) {
             for (int held = 0; held < depth; held += batch_size / sequences) {
                 read(std::min(batch_size / sequences, depth - held), sequences);
             }
+            require(llama_state_save_file(context_, path.c_str(), &token, 1), "the state was not saved");
         }
-        sequences_ = sequences;
     }
 
     void read(int tokens, int sequences) {
@@ -66,50 +62,22 @@ class Timer {
                 batch_.add(static_cast<llama_token>(random_() % vocabulary), first + index, sequence, wants_logits);
             }
         }
-        if (llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, batch_.get()) != 0) {
-            throw std::runtime_error("the batch was refused");
-        }
+        require(llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, batch_.get()) == 0, "the batch was refused");
         llama_synchronize(context_);
     }
 
     llama_context* context_;
     llama_memory_t memory_;
     common_batch batch_;
+    std::string state_prefix_;
     std::minstd_rand random_{1}; // NOLINT(bugprone-random-generator-seed)
-    int sequences_ = 0;
 };
 
-void run(const std::vector<std::string>& arguments) {
-    const std::map<std::string, InstructionSet> sets{
-        {"stock", InstructionSet::stock}, {"avx2", InstructionSet::avx2}, {"avx512", InstructionSet::avx512}};
-    const InstructionSet set = sets.at(arguments.at(2));
-    llama_log_set(
-        [](ggml_log_level level, const char* text, void*) { std::cerr << (level == GGML_LOG_LEVEL_ERROR ? text : ""); },
-        nullptr);
-    ggml_backend_load_all_from_path(arguments.at(0).c_str());
-    kcpp::kernels::install();
-    if (kcpp::kernels::best_instruction_set(set) != set) {
-        throw std::runtime_error("this CPU or this build cannot run " + arguments.at(2));
-    }
+void run(const Arguments& arguments) {
+    const auto set = start_backend(arguments.at(0), arguments.at(1));
     const kcpp::kernels::Scope scope(set);
-
-    llama_model_params loading = llama_model_default_params();
-    loading.n_gpu_layers = 0;
-    loading.load_mode = set == InstructionSet::stock ? LLAMA_LOAD_MODE_AUTO : LLAMA_LOAD_MODE_NONE;
-    const llama_model_ptr model(llama_model_load_from_file(arguments.at(1).c_str(), loading));
-    llama_context_params parameters = llama_context_default_params();
-    parameters.n_ctx = 4096;
-    parameters.n_batch = parameters.n_ubatch = batch_size;
-    parameters.n_seq_max = 16;
-    parameters.kv_unified = true;
-    parameters.n_threads = parameters.n_threads_batch = std::stoi(arguments.at(3));
-    parameters.type_k = parameters.type_v =
-        arguments.size() > 4 && arguments[4] == "q8_0" ? GGML_TYPE_Q8_0 : GGML_TYPE_F16;
-    const llama_context_ptr context(model ? llama_init_from_model(model.get(), parameters) : nullptr);
-    if (!context) {
-        throw std::runtime_error("the model did not load");
-    }
-    Timer timer(context.get());
+    const OpenedModel opened(arguments.at(3), set, std::stoi(arguments.at(2)));
+    Timer timer(opened.context.get(), arguments.at(4));
     for (int tokens = 0, sequences = 0, depth = 0, steps = 0; std::cin >> tokens >> sequences >> depth >> steps;) {
         std::cout << timer.median_step(tokens, sequences, depth, steps) << '\n' << std::flush;
     }
@@ -118,10 +86,5 @@ void run(const std::vector<std::string>& arguments) {
 } // namespace
 
 int main(int count, char** arguments) {
-    try {
-        run({arguments + 1, arguments + count});
-    } catch (const std::exception& error) {
-        std::cerr << "model_speed: " << error.what() << '\n';
-        return 1;
-    }
+    return run_program(count, arguments, run);
 }

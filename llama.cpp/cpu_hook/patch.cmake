@@ -40,7 +40,8 @@ insert_before(ggml-cpu.cpp "    if (strcmp(name, \"ggml_backend_set_n_threads\")
 ]])
 
 if(misfit)
-    message(NOTICE "Building without kcpp's CPU kernels: ${misfit}.")
+    # A message would be below the level that build.py shows.
+    execute_process(COMMAND "${CMAKE_COMMAND}" -E echo "Building without kcpp's CPU kernels: ${misfit}.")
     return()
 endif()
 

@@ -62,15 +62,15 @@ template <typename V> class WideAttention {
     }
 
     // Writes 16-bit integers, and returns what they must be multiplied by.
-    template <typename Read> static KCPP_INLINE float to_fixed_length(Read read, int64_t size, uint8_t* shorts) {
+    static float to_fixed_length(const float* query, int64_t size, uint8_t* shorts) {
         Floats squares{};
         for (int64_t at = 0; at < size; at += V::lanes) {
-            squares = V::fma(read(at), read(at), squares);
+            squares = V::fma(floats_at<V>(query + at), floats_at<V>(query + at), squares);
         }
         const float length = __builtin_sqrtf(V::sum_of(squares));
         const float factor = factor_to(vector_length, length);
         for (int64_t at = 0; at < size; at += V::lanes) {
-            V::store_shorts(shorts + 2 * at, V::nearest(read(at) * factor));
+            V::store_shorts(shorts + 2 * at, V::nearest(floats_at<V>(query + at) * factor));
         }
         return length * (1 / vector_length);
     }
@@ -83,8 +83,7 @@ template <typename V> class WideAttention {
             const int64_t lane = row - band.rows.begin;
             const float* query = query_of(slice_, head_, row / slice_.group, row % slice_.group);
             uint8_t shorts[2 * most_head_size];
-            const float scale =
-                to_fixed_length([&](int64_t at) { return floats_at<V>(query + at); }, slice_.keys.size, shorts);
+            const float scale = to_fixed_length(query, slice_.keys.size, shorts);
             reinterpret_cast<float*>(band.scale)[lane] = scale * slice_.scale * log2_e;
             for (int64_t pair = 0; pair < key_pairs_; ++pair) {
                 std::memcpy(pairs + 4 * (pair * band_rows + lane), shorts + 4 * pair, 4);
@@ -143,50 +142,92 @@ template <typename V> class WideAttention {
         return V::max_of(Ints(nonzero != 0) & 1) == 0 ? Sight::all : Sight::some;
     }
 
+    // Scales are found for the whole tile before any is used, so that nothing waits for a division.
     void load_tile(Range columns) {
-        slice_.keys.quantized ? load_keys<true>(columns) : load_keys<false>(columns);
-        slice_.values.quantized ? load_values<true>(columns) : load_values<false>(columns);
+        const uint8_t* rows[tile];
+        find_rows(slice_.keys, columns, rows);
+        slice_.keys.quantized ? load_keys<true>(rows) : load_keys<false>(rows);
+        find_rows(slice_.values, columns, rows);
+        slice_.values.quantized ? load_values<true>(rows) : load_values<false>(rows);
     }
 
     // Padding reads cell 0, which its mask then hides.
-    KCPP_INLINE const uint8_t* cached(const CacheView& cache, int64_t column) const {
-        const auto offset = [&](int64_t at) {
-            const int64_t cell = at < slice_.columns ? cell_at(slice_, at) : 0;
-            return (cell < 0 ? 0 : cell) * cache.cell_stride + head_ * cache.head_stride;
+    void find_rows(const CacheView& cache, Range columns, const uint8_t** rows) const {
+        const auto row = [&](int64_t column) {
+            const int64_t cell = column < slice_.columns ? cell_at(slice_, column) : 0;
+            return cache.data + (cell < 0 ? 0 : cell) * cache.cell_stride + head_ * cache.head_stride;
         };
-        for (int64_t line = 0; line < head_bytes(cache); line += cache_line) {
-            prefetch(cache.data, offset(column + tile) + line);
-        }
-        return cache.data + offset(column);
-    }
-
-    template <bool quantized> void load_keys(Range columns) {
+        const int64_t bytes = head_bytes(cache);
         for (int64_t entry = 0; entry < tile; ++entry) {
-            const uint8_t* key = cached(slice_.keys, columns.begin + entry);
-            key_scales_[entry] = to_fixed_length([&](int64_t at) { return cached_floats<V, quantized>(key, at); },
-                                                 slice_.keys.size, keys_ + 4 * entry * key_pairs_);
+            rows[entry] = row(columns.begin + entry);
+            const uint8_t* next = row(columns.begin + tile + entry);
+            for (int64_t line = 0; line < bytes; line += cache_line) {
+                prefetch(next, line);
+            }
         }
     }
 
-    template <bool quantized> void load_values(Range columns) {
-        const int64_t size = slice_.values.size;
-        for (int64_t entry = 0; entry < tile; entry += 2) {
-            const uint8_t* pair[2];
-            float factors[2];
-            for (int64_t side = 0; side < 2; ++side) {
-                pair[side] = cached(slice_.values, columns.begin + entry + side);
-                Ints magnitudes{};
-                for (int64_t at = 0; at < size; at += V::lanes) {
-                    magnitudes = larger_magnitude<V>(magnitudes, cached_floats<V, quantized>(pair[side], at));
-                }
-                const float largest = largest_of<V>(magnitudes);
-                factors[side] = factor_to(largest_value, largest);
-                value_scales_[entry + side] = largest * (1 / largest_value);
-            }
+    // Turns magnitudes into scales, and gives the factors that take each magnitude to `limit`.
+    static KCPP_INLINE void find_factors(float limit, float* scales, float* factors) {
+        for (int64_t at = 0; at < tile; at += V::lanes) {
+            const Floats magnitudes = floats_at<V>(scales + at);
+            store(factors + at, magnitudes > 1e-30F ? limit / magnitudes : V::splat(0.0F));
+            store(scales + at, magnitudes * (1 / limit));
+        }
+    }
+
+    template <bool quantized> void load_keys(const uint8_t* const* rows) {
+        const int64_t size = slice_.keys.size;
+        Floats runs[tile / 4];
+        for (int64_t run = 0; run < tile / 4; ++run) {
+            Floats squares[4] = {};
             for (int64_t at = 0; at < size; at += V::lanes) {
-                store(values_ + 2 * entry * size + 4 * at,
-                      paired(cached_floats<V, quantized>(pair[0], at) * factors[0],
-                             cached_floats<V, quantized>(pair[1], at) * factors[1]));
+                KCPP_UNROLL
+                for (int64_t key = 0; key < 4; ++key) {
+                    const Floats part = cached_floats<V, quantized>(rows[4 * run + key], at);
+                    squares[key] = V::fma(part, part, squares[key]);
+                }
+            }
+            runs[run] = V::sum_runs(squares[0], squares[1], squares[2], squares[3]);
+        }
+        for (int64_t at = 0; at < tile; at += V::lanes) {
+            store(key_scales_ + at, V::root(V::join_runs(runs + at / 4)));
+        }
+        float factors[tile];
+        find_factors(vector_length, key_scales_, factors);
+        uint8_t* shorts = keys_;
+        for (int64_t entry = 0; entry < tile; ++entry) {
+            const uint8_t* key = rows[entry];
+            const float factor = factors[entry];
+            for (int64_t at = 0; at < size; at += V::lanes, shorts += 2 * V::lanes) {
+                V::store_shorts(shorts, V::nearest(cached_floats<V, quantized>(key, at) * factor));
+            }
+        }
+    }
+
+    template <bool quantized> void load_values(const uint8_t* const* rows) {
+        const int64_t size = slice_.values.size;
+        for (int64_t first = 0; first < tile; first += 4) {
+            Ints magnitudes[4] = {};
+            for (int64_t at = 0; at < size; at += V::lanes) {
+                KCPP_UNROLL
+                for (int64_t value = 0; value < 4; ++value) {
+                    magnitudes[value] =
+                        larger_magnitude<V>(magnitudes[value], cached_floats<V, quantized>(rows[first + value], at));
+                }
+            }
+            KCPP_UNROLL
+            for (int64_t value = 0; value < 4; ++value) {
+                value_scales_[first + value] = largest_of<V>(magnitudes[value]);
+            }
+        }
+        float factors[tile];
+        find_factors(largest_value, value_scales_, factors);
+        uint8_t* pairs = values_;
+        for (int64_t entry = 0; entry < tile; entry += 2) {
+            for (int64_t at = 0; at < size; at += V::lanes, pairs += sizeof(Ints)) {
+                store(pairs, paired(cached_floats<V, quantized>(rows[entry], at) * factors[entry],
+                                    cached_floats<V, quantized>(rows[entry + 1], at) * factors[entry + 1]));
             }
         }
     }

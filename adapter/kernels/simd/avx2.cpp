@@ -36,6 +36,7 @@ struct Avx2 {
     static Floats times_power_of_two(Floats values, Floats power) {
         return values * Floats((Words(nearest(power)) + 127) << 23);
     }
+    static Floats root(Floats values) { return _mm256_sqrt_ps(values); }
     static Floats fma(Floats left, Floats right, Floats sum) { return _mm256_fmadd_ps(left, right, sum); }
     static Floats max(Floats left, Floats right) { return _mm256_max_ps(left, right); }
     static Floats permute(Floats values, Ints order) { return _mm256_permutevar8x32_ps(values, __m256i(order)); }

@@ -26,6 +26,7 @@ struct Avx512 {
     static Ints nearest(Floats values) { return Ints(_mm512_cvtps_epi32(values)); }
     static Floats round(Floats values) { return _mm512_roundscale_ps(values, _MM_FROUND_NO_EXC); }
     static Floats times_power_of_two(Floats values, Floats power) { return _mm512_scalef_ps(values, power); }
+    static Floats root(Floats values) { return _mm512_sqrt_ps(values); }
     static Floats fma(Floats left, Floats right, Floats sum) { return _mm512_fmadd_ps(left, right, sum); }
     static Floats max(Floats left, Floats right) { return _mm512_max_ps(left, right); }
     static Floats permute(Floats values, Ints order) { return _mm512_permutexvar_ps(__m512i(order), values); }

@@ -37,7 +37,6 @@ template <typename V, typename Format> class Product {
     static constexpr bool is_signed = !V::sums_bytes_exactly && Format::bits == 8;
     static constexpr int zero = is_signed ? 0 : Format::zero;
     static constexpr int64_t group_bytes = Format::block_bytes * panel_rows / Format::groups;
-    static constexpr int64_t prefetch_distance = 4096 + group_bytes * (Format::groups - 1);
 
     static KCPP_INLINE void quantize_group(const float* input, InputGroup& output) {
         constexpr int64_t vectors = group_size / V::lanes;
@@ -90,13 +89,20 @@ template <typename V, typename Format> class Product {
         }
     }
 
+    template <int64_t offset, int64_t bytes> static KCPP_INLINE void prefetch_in_order(const uint8_t* base) {
+        asm volatile("prefetcht1 %c1(%0)" ::"r"(base), "i"(offset));
+        if constexpr (bytes > cache_line) {
+            prefetch_in_order<offset + cache_line, bytes - cache_line>(base);
+        }
+    }
+
     static KCPP_INLINE void multiply_group(BlockRows<V> rows, int64_t group, const InputGroup* inputs, int64_t tokens,
                                            float* sums) {
         constexpr int64_t share = group_bytes * height * V::lanes / panel_rows;
-        KCPP_UNROLL
-        for (int64_t line = 0; line < share; line += cache_line) {
-            prefetch(rows.block, prefetch_distance + group * group_bytes + rows.row * (group_bytes / 8) / 4 + line);
-        }
+        const uint8_t* fetched = rows.block + group * group_bytes + rows.row * (group_bytes / 8) / 4;
+        // Compilers would gather a block's prefetches into one burst, of which the CPU drops most.
+        asm volatile("" ::: "memory");
+        prefetch_in_order<weight_lookahead, share>(fetched);
         WeightGroup<V> weights[height];
         KCPP_UNROLL
         for (int64_t vector = 0; vector < height; ++vector) {

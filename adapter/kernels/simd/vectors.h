@@ -29,12 +29,6 @@ static KCPP_INLINE int64_t lesser(int64_t left, int64_t right) {
     return left < right ? left : right;
 }
 
-// The address need not exist.
-static KCPP_INLINE void prefetch(const void* base, int64_t offset) {
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset)); // NOLINT(performance-no-int-to-ptr)
-}
-
 template <typename V> KCPP_INLINE typename V::Floats floats_at(const void* source) {
     return load<typename V::Floats>(source);
 }
