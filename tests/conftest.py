@@ -33,7 +33,8 @@ def instant_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_server():
-    with contextlib.closing(Server(small_model(), "--contextsize", 2048, scripted=False)) as server:
+    """On one thread: where other work takes a core, several wait for each other and are many times slower."""
+    with contextlib.closing(Server(small_model(), "--contextsize", 2048, "--threads", 1, scripted=False)) as server:
         yield server
 
 

@@ -48,7 +48,9 @@ async def check_state(request: web.Request) -> web.Response:
 
 
 @routes.post("/api/admin/save_state")
-@described("Admin", takes=[_SlotField], gives={"success": True, "new_state_size": 23040, "new_tokens": 1})
+@described(
+    "Admin", takes=[_SlotField], example={"slot": 0}, gives={"success": True, "new_state_size": 23040, "new_tokens": 1}
+)
 async def save_state(request: web.Request) -> web.Response:
     """Copies the conversation that was used last into a slot."""
     model, slot = await _model_and_slot(request)
@@ -57,7 +59,7 @@ async def save_state(request: web.Request) -> web.Response:
 
 
 @routes.post("/api/admin/load_state")
-@described("Admin", takes=[_SlotField], gives={"success": True, "new_tokens": 1})
+@described("Admin", takes=[_SlotField], example={"slot": 0}, gives={"success": True, "new_tokens": 1})
 async def load_state(request: web.Request) -> web.Response:
     """Puts a slot's conversation back into the pool. The slot keeps it too."""
     model, slot = await _model_and_slot(request)

@@ -50,7 +50,8 @@ def test_every_route_is_documented_unless_it_is_a_page_or_unsupported(server, do
 
 
 def test_every_example_fits_its_schema_and_works(server, document):
-    for method, path, operation in operations(document):
+    # The swap comes last, since it leaves no conversation whose state could be saved.
+    for method, path, operation in sorted(operations(document), key=lambda each: "reload_config" in each[1]):
         body = operation.get("requestBody", {}).get("content", {}).get("application/json")
         if body:
             jsonschema_rs.validate(body["schema"] | {"components": document["components"]}, body["example"])
