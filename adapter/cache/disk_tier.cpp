@@ -21,9 +21,13 @@ std::string hexadecimal(uint64_t number) {
     return text.str();
 }
 
+} // namespace
+
 // A file that is being written. After a failure, the rest of its steps do nothing.
-struct Upload {
+struct DiskTier::Upload {
+    std::shared_ptr<const Snapshot> snapshot;
     std::optional<StateFileWriter> file;
+    bool is_whole = false;
 
     template <typename Step> void attempt(const Step& step) {
         try {
@@ -34,13 +38,11 @@ struct Upload {
     }
 };
 
-} // namespace
-
 DiskTier::DiskTier(const CacheOptions& options, uint64_t model_key, const Vocabulary& vocabulary)
     : folder_(fs::u8path(options.folder)), key_(hash_of(&model_key, sizeof model_key, state_file_version)),
       vocabulary_(vocabulary), budget_(options.disk_bytes < 0 ? default_disk_budget(folder_) : options.disk_bytes),
       hourly_budget_(options.disk_bytes_per_hour < 0 ? default_hourly_budget : options.disk_bytes_per_hour) {
-    free_cache_space(folder_, budget_, 0);
+    free_cache_space(folder_, budget_, {});
     // A restart does not begin a new hour.
     for (const Entry& entry : entries()) {
         recent_writes_.emplace_back(entry.written_at, entry.file.bytes);
@@ -55,6 +57,10 @@ const std::vector<DiskTier::Entry>& DiskTier::entries() {
         scan();
     }
     return entries_;
+}
+
+fs::path DiskTier::path_of(uint64_t lineage) const {
+    return folder_ / (hexadecimal(key_) + "-" + hexadecimal(lineage) + std::string(state_file_extension));
 }
 
 void DiskTier::scan() {
@@ -83,7 +89,13 @@ void DiskTier::scan() {
 
 void DiskTier::notice_finished_writes() {
     if (!queued_.empty() && writer_.wait_until_idle({})) {
-        queued_.clear();
+        for (const auto& upload : std::exchange(queued_, {})) {
+            const uint64_t lineage = upload->snapshot->transcript.identity.lineage;
+            missed_.erase(lineage);
+            if (!upload->is_whole) {
+                missed_.insert(lineage);
+            }
+        }
         scanned_.reset();
     }
 }
@@ -93,7 +105,9 @@ std::vector<std::shared_ptr<const Snapshot>> DiskTier::snapshots() {
     for (const Entry& entry : entries()) {
         all.push_back(entry.snapshot);
     }
-    all.insert(all.end(), queued_.begin(), queued_.end());
+    for (const auto& upload : queued_) {
+        all.push_back(upload->snapshot);
+    }
     return all;
 }
 
@@ -125,17 +139,18 @@ bool DiskTier::charge(uint64_t bytes) {
     return written <= hourly_budget_;
 }
 
-bool DiskTier::write(std::shared_ptr<const Snapshot> snapshot, const PieceSource& pieces) {
+bool DiskTier::write(const std::shared_ptr<const Snapshot>& snapshot, const PieceSource& pieces) {
     const uint64_t bytes = state_file_bytes(*snapshot);
-    if (bytes > budget_ || !charge(bytes)) {
+    const NewCacheFile wanted{path_of(snapshot->transcript.identity.lineage), bytes, spared_};
+    if (bytes > budget_ || !has_cache_space(folder_, budget_, wanted) || !charge(bytes)) {
         return false;
     }
-    const std::string name = hexadecimal(key_) + "-" + hexadecimal(snapshot->transcript.identity.lineage);
     const auto upload = std::make_shared<Upload>();
-    writer_.post([this, upload, snapshot, bytes, path = folder_ / (name + std::string(state_file_extension))] {
+    upload->snapshot = snapshot;
+    writer_.post([this, upload, wanted] {
         upload->attempt([&] {
-            if (prepare_cache_folder(folder_, bytes) && free_cache_space(folder_, budget_, bytes, path)) {
-                upload->file.emplace(path, key_, *snapshot);
+            if (prepare_cache_folder(folder_, wanted.bytes) && free_cache_space(folder_, budget_, wanted)) {
+                upload->file.emplace(wanted.path, key_, *upload->snapshot);
             }
         });
     });
@@ -152,9 +167,10 @@ bool DiskTier::write(std::shared_ptr<const Snapshot> snapshot, const PieceSource
     }
     writer_.post([upload] {
         upload->attempt([&] { upload->file ? upload->file->finish() : void(); });
+        upload->is_whole = upload->file.has_value();
         upload->file.reset();
     });
-    queued_.push_back(std::move(snapshot));
+    queued_.push_back(upload);
     return true;
 }
 
@@ -170,8 +186,8 @@ bool DiskTier::wait_for_writes(const std::function<bool()>& should_stop) {
 uint64_t DiskTier::queued_bytes() {
     notice_finished_writes();
     uint64_t bytes = 0;
-    for (const auto& snapshot : queued_) {
-        bytes += snapshot->bytes();
+    for (const auto& upload : queued_) {
+        bytes += upload->snapshot->bytes();
     }
     return bytes;
 }

@@ -6,6 +6,8 @@
 #include "adapter/cache/cache_options.h"
 #include "adapter/cache/state_file.h"
 
+#include <set>
+
 namespace kcpp {
 
 // Used by one thread; it writes on another. A write that fails is dropped, and leaves nothing behind.
@@ -32,13 +34,21 @@ class DiskTier {
     void remove(const Entry& entry);
 
     // Replaces the file of that lineage. False if the budgets do not allow it, or `pieces` gave up with null.
-    bool write(std::shared_ptr<const Snapshot> snapshot, const PieceSource& pieces);
+    bool write(const std::shared_ptr<const Snapshot>& snapshot, const PieceSource& pieces);
+    // Whether the last write of that lineage failed, so that its file is older than the caller was told.
+    bool has_missed(uint64_t lineage) const { return missed_.count(lineage) != 0; }
+    // Its file does not make way for those that are written from now on.
+    void spare(uint64_t lineage) { spared_.insert(path_of(lineage)); }
+    void spare_none() { spared_.clear(); }
     // False if it was stopped first.
     bool wait_for_writes(const std::function<bool()>& should_stop = nullptr);
     // At least what the writes under way still hold in memory.
     uint64_t queued_bytes();
 
   private:
+    struct Upload;
+
+    std::filesystem::path path_of(uint64_t lineage) const;
     void scan();
     void notice_finished_writes();
     bool charge(uint64_t bytes);
@@ -51,7 +61,9 @@ class DiskTier {
     std::vector<std::pair<int64_t, uint64_t>> recent_writes_; // when, and how many bytes
     std::vector<Entry> entries_;
     std::optional<std::filesystem::file_time_type> scanned_; // the folder's time of change, when it was last scanned
-    std::vector<std::shared_ptr<const Snapshot>> queued_;
+    std::vector<std::shared_ptr<Upload>> queued_;
+    std::set<uint64_t> missed_;
+    std::set<std::filesystem::path> spared_;
     BackgroundThread writer_;
 };
 

@@ -7,6 +7,8 @@ constexpr int ending_length = 256;
 // A template opens the reply with a few tokens that the next turn may lack.
 constexpr int most_missing_from_ending = 8;
 constexpr int least_own_tokens = 16;
+// Fewer tokens at the start are only the template's.
+constexpr int least_opening = 16;
 
 // The runs are in the order of their ends.
 int covered_between(const std::vector<Run>& runs, int begin, int end) {
@@ -33,6 +35,15 @@ bool has_most_of_its_own_text(const Transcript& transcript, const Overlap& overl
     return covered_between(overlap.ordered, identity.own_from, transcript.length()) >= needed;
 }
 
+// As a request for a summary does: it has an instruction where the card was. A trim adds nothing there.
+bool has_another_opening(const Overlap& overlap) {
+    if (overlap.prefix.cached >= least_opening || overlap.ordered.size() < 2) {
+        return false;
+    }
+    const Run between{overlap.prefix, overlap.ordered[1].begin};
+    return between.cached_length() > disposable_tail && between.prompt_length() > most_missing_from_ending;
+}
+
 } // namespace
 
 int Overlap::tokens() const {
@@ -53,6 +64,10 @@ bool is_same_conversation(const Transcript& transcript, const Overlap& overlap, 
     const bool is_mostly_known = 3 * overlap.tokens() >= 2 * overlap.ordered.back().end.prompt;
     return transcript.identity.owner == owner && is_mostly_known &&
            (has_its_ending(transcript.identity, overlap) || has_most_of_its_own_text(transcript, overlap));
+}
+
+bool is_next_version(const Transcript& transcript, const Overlap& overlap) {
+    return overlap.reach() >= transcript.identity.prompt_length - disposable_tail && !has_another_opening(overlap);
 }
 
 } // namespace kcpp

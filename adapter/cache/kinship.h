@@ -21,5 +21,7 @@ struct Overlap {
 };
 
 bool is_same_conversation(const Transcript& transcript, const Overlap& overlap, uint64_t owner);
+// For the same conversation: whether the prompt is its next version, and leaves out nothing that would be missed.
+bool is_next_version(const Transcript& transcript, const Overlap& overlap);
 
 } // namespace kcpp

@@ -13,19 +13,19 @@ class RamTier {
         std::shared_ptr<Snapshot> snapshot;
         std::vector<SharedState> states; // one for each piece
         int slot = no_slot;
+        uint64_t last_used = 0; // by the pool's count
         bool is_being_restored = false;
-        uint64_t added = 0;
 
         bool can_go() const { return slot == no_slot && !is_being_restored; }
+        double worth(uint64_t now) const {
+            return worth_keeping(snapshot->transcript.length(), static_cast<double>(now - last_used));
+        }
     };
     using Handle = std::shared_ptr<Entry>;
 
     const std::vector<Handle>& entries() const { return entries_; }
 
-    void add(Entry entry) {
-        entry.added = ++additions_;
-        entries_.push_back(std::make_shared<Entry>(std::move(entry)));
-    }
+    void add(Entry entry) { entries_.push_back(std::make_shared<Entry>(std::move(entry))); }
 
     template <typename Test> void remove_where(const Test& test) {
         const auto holds = [&](const Handle& entry) { return test(*entry); };
@@ -45,21 +45,18 @@ class RamTier {
     }
 
     // Those that can go, in the order in which they would.
-    std::vector<Handle> least_valued_first() const {
+    std::vector<Handle> least_valued_first(uint64_t now) const {
         std::vector<Handle> order;
         std::copy_if(entries_.begin(), entries_.end(), std::back_inserter(order),
                      [](const Handle& entry) { return entry->can_go(); });
-        const auto value = [this](const Handle& entry) {
-            return worth_keeping(entry->snapshot->transcript.length(), static_cast<double>(additions_ - entry->added));
-        };
-        std::stable_sort(order.begin(), order.end(),
-                         [&](const Handle& left, const Handle& right) { return value(left) < value(right); });
+        std::stable_sort(order.begin(), order.end(), [now](const Handle& left, const Handle& right) {
+            return left->worth(now) < right->worth(now);
+        });
         return order;
     }
 
   private:
     std::vector<Handle> entries_;
-    uint64_t additions_ = 0;
 };
 
 } // namespace kcpp

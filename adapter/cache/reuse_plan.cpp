@@ -27,7 +27,7 @@ class Planner {
         int identical = 0; // tokens at the start
         Overlap overlap;
         bool is_same = false;
-        bool is_replaced = false; // the prompt leaves out nothing of it that would be missed
+        bool is_replaced = false;
     };
 
     void compare();
@@ -106,8 +106,7 @@ void Planner::compare() {
         const Transcript& transcript = *offers_[source].transcript;
         Finding& finding = findings_[source];
         finding.is_same = is_same_conversation(transcript, finding.overlap, demand_.owner);
-        finding.is_replaced =
-            finding.is_same && finding.overlap.reach() >= transcript.identity.prompt_length - disposable_tail;
+        finding.is_replaced = finding.is_same && is_next_version(transcript, finding.overlap);
     }
 }
 

@@ -31,6 +31,9 @@ class SequencePool {
     const Tokens& tokens(SequenceId id) const { return transcript(id).tokens; }
     int length(SequenceId id) const { return transcript(id).length(); }
     const Checkpoints& checkpoints(SequenceId id) const { return sequences_.at(id).checkpoints; }
+    // Time is counted in uses of the pool.
+    uint64_t now() const { return uses_; }
+    uint64_t last_used(SequenceId id) const { return sequences_.at(id).last_used; }
     Offer offer(SequenceId id) const;
     // The sequences that hold the newest version of a conversation, the last used first.
     std::vector<SequenceId> current() const;

@@ -73,8 +73,12 @@ Smartcache::Start Smartcache::acquire(const Demand& demand, int reply_length) {
     }
     const int needed = planned.moves.empty() ? planned.keep : planned.moves.back().from + planned.moves.back().length;
     start.sequence = pool_.take(planned.source, needed, planned.in_place);
-    if (!planned.moves.empty()) {
-        pool_.splice(start.sequence, planned.keep, planned.moves);
+    try {
+        if (!planned.moves.empty()) {
+            pool_.splice(start.sequence, planned.keep, planned.moves);
+        }
+    } catch (const std::exception&) {
+        pool_.rewind(start.sequence, 0); // or it would stay busy for good
     }
     const int prompt_length = std::max(0, count(start.tokens) - reply_length);
     pool_.identify(start.sequence, {demand.owner, planned.lineage != 0 ? planned.lineage : lineages_() | 1U,

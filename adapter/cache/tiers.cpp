@@ -77,14 +77,17 @@ void Tiers::keep(SequenceId id) noexcept try {
         return;
     }
     forget(transcript.identity.lineage);
+    if (!disk_ && is_outweighed({outgoing.snapshot, {}, no_slot, pool_.last_used(id)})) {
+        return;
+    }
     if (!make_room(bytes)) {
         write_from_pool(id, /*last_chance=*/false, nullptr);
         return;
     }
-    add_to_ram(outgoing, no_slot);
+    add_to_ram(id, outgoing, no_slot);
     // Those next in line are written now, so that they can go without a wait when the time comes.
     uint64_t held = ram_.bytes();
-    for (const RamTier::Handle& entry : ram_.least_valued_first()) {
+    for (const RamTier::Handle& entry : ram_.least_valued_first(pool_.now())) {
         if (std::exchange(held, held - entry->snapshot->bytes()) > ram_budget_ - (ram_budget_ / 4)) {
             write_from_ram(*entry, /*last_chance=*/false);
         }
@@ -92,9 +95,17 @@ void Tiers::keep(SequenceId id) noexcept try {
 } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): it is read again when it is wanted
 }
 
-void Tiers::add_to_ram(const Outgoing& outgoing, int slot) {
+// Whether room for it would cost one that is worth more.
+bool Tiers::is_outweighed(const RamTier::Entry& newcomer) const {
+    const auto stays = [&](const RamTier::Entry& entry) {
+        return !entry.can_go() || entry.worth(pool_.now()) > newcomer.worth(pool_.now());
+    };
+    return ram_.bytes_where(stays) + newcomer.snapshot->bytes() > ram_budget_;
+}
+
+void Tiers::add_to_ram(SequenceId id, const Outgoing& outgoing, int slot) {
     const auto started = Clock::now();
-    RamTier::Entry entry{outgoing.snapshot, {}, slot};
+    RamTier::Entry entry{outgoing.snapshot, {}, slot, pool_.last_used(id)};
     for (int index = 0; index < count(entry.snapshot->pieces); ++index) {
         entry.states.push_back(outgoing.pieces(index));
     }
@@ -113,7 +124,7 @@ bool Tiers::make_room(uint64_t bytes) {
         return false;
     }
     while (ram_.bytes() + bytes > ram_budget_) {
-        const RamTier::Handle victim = ram_.least_valued_first().front();
+        const RamTier::Handle victim = ram_.least_valued_first(pool_.now()).front();
         write_from_ram(*victim, /*last_chance=*/false);
         ram_.remove_where([&](const RamTier::Entry& entry) { return &entry == victim.get(); });
     }
@@ -136,7 +147,8 @@ int Tiers::unwritten_tokens(const Transcript& transcript) {
         for (const StatePiece& piece : snapshot->pieces) {
             resumable = std::max(resumable, piece.end <= common ? piece.end : 0);
         }
-        const bool is_earlier_version = snapshot->transcript.identity.lineage == transcript.identity.lineage;
+        const uint64_t lineage = transcript.identity.lineage;
+        const bool is_earlier_version = snapshot->transcript.identity.lineage == lineage && !disk_->has_missed(lineage);
         unwritten =
             std::min({unwritten, transcript.length() - resumable, is_earlier_version ? transcript.unsaved : unwritten});
     }
@@ -182,11 +194,13 @@ void Tiers::write_all(bool last_chance, const std::function<bool()>& should_stop
         if (!is_held(pool_.transcript(id))) {
             write_from_pool(id, last_chance, should_stop);
         }
+        disk_->spare(pool_.transcript(id).identity.lineage);
     }
-    const std::vector<RamTier::Handle> order = ram_.least_valued_first();
+    const std::vector<RamTier::Handle> order = ram_.least_valued_first(pool_.now());
     for (auto entry = order.rbegin(); entry != order.rend() && disk_->wait_for_writes(should_stop); ++entry) {
         write_from_ram(**entry, last_chance);
     }
+    disk_->spare_none();
     disk_->wait_for_writes(should_stop);
 } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): it is read again when it is wanted
 }
@@ -198,6 +212,8 @@ StateSize Tiers::size_of(SequenceId id) {
 void Tiers::save_slot(int slot, SequenceId id) {
     const Outgoing outgoing = describe(id);
     const uint64_t bytes = outgoing.snapshot->bytes();
+    // To go on from here later is to branch, and must not replace what the conversation has become.
+    outgoing.snapshot->transcript.identity.lineage = 0;
     const uint64_t others =
         ram_.bytes_where([slot](const RamTier::Entry& entry) { return entry.slot != no_slot && entry.slot != slot; });
     if (others + bytes > ram_budget_) {
@@ -206,7 +222,7 @@ void Tiers::save_slot(int slot, SequenceId id) {
     }
     ram_.remove_where([slot](const RamTier::Entry& entry) { return entry.slot == slot; });
     make_room(bytes);
-    add_to_ram(outgoing, slot);
+    add_to_ram(id, outgoing, slot);
 }
 
 std::optional<Tiers::Stored> Tiers::slot(int slot) const {

@@ -55,7 +55,8 @@ class Tiers {
 
     Outgoing describe(SequenceId id);
     bool is_held(const Transcript& transcript);
-    void add_to_ram(const Outgoing& outgoing, int slot);
+    bool is_outweighed(const RamTier::Entry& newcomer) const;
+    void add_to_ram(SequenceId id, const Outgoing& outgoing, int slot);
     bool make_room(uint64_t bytes);
     bool make_room_in_transit(const Snapshot& snapshot);
 

@@ -63,7 +63,7 @@ class Runner {
     // A sequence grows only at its end. Throws on an invalid batch or a failed computation, after which the
     // batch's sequences must be cleared. `should_stop` is polled while computing, where the device allows.
     virtual DecodeResult decode(const Batch& batch, const std::function<bool()>& should_stop) = 0;
-    // One value for each token of the vocabulary, valid until the next decode.
+    // One value for each token of the vocabulary, valid until the next decode, or a save after a shift.
     virtual const float* logits(int batch_index) = 0;
 
     virtual Span span(SequenceId sequence) const = 0;

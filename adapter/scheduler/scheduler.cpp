@@ -28,11 +28,14 @@ void Scheduler::step() {
     finish_cancelled();
     admit();
     if (!running_.empty() && compute()) {
-        for (Running& running : running_) {
-            try {
-                advance(running);
-            } catch (const std::exception& error) {
-                finish(running, {FinishReason::error, error.what()});
+        // Making room in a context can cost the step's logits, so every request takes its own first.
+        for (const auto stage : {&Scheduler::advance, &Scheduler::roll_context}) {
+            for (Running& running : running_) {
+                try {
+                    (this->*stage)(running);
+                } catch (const std::exception& error) {
+                    finish(running, {FinishReason::error, error.what()});
+                }
             }
         }
     }
@@ -164,9 +167,6 @@ void Scheduler::write_token(Running& running) {
         finish(running, *end);
     } else {
         cut_to_kept_tokens(running);
-        if (request.has_outgrown_context()) {
-            roll_context(running);
-        }
         emit(request.take_text_event(/*ended=*/false));
     }
 }
@@ -179,6 +179,9 @@ void Scheduler::cut_to_kept_tokens(const Running& running) {
 
 void Scheduler::roll_context(Running& running) {
     Request& request = *running.request;
+    if (running.lanes.empty() || !request.has_outgrown_context()) {
+        return;
+    }
     const bool exact = request.wants_exact();
     const int lost = request.drop_oldest(cache_.can_shift(exact) ? divisor_with_shift : divisor_with_reading);
     for (int lane = 0; lane < request.lanes(); ++lane) {

@@ -78,16 +78,30 @@ class Play {
                  --steps) {
                 rig_->check_books();
             }
+        } else if (below(200) == 0) {
+            use_numbered_state();
+        } else if (below(200) == 0) {
+            // How often it asks depends on the disk's speed, and must not change the dice.
+            rig_->cache().write_to_disk(/*last_chance=*/false, [left = below(8)]() mutable { return --left < 0; });
         } else if (below(300) == 0) {
             close();
             open();
         }
     }
 
+    void use_numbered_state() {
+        try {
+            below(2) == 0 ? rig_->cache().save_slot(0) : rig_->cache().load_slot(0);
+        } catch (const InvalidArgument&) {
+            rig_->cache().clear_slots();
+        }
+        rig_->check_books();
+    }
+
     void edit(Story& story, bool is_waiting) {
         const int choice = below(10);
         if (choice < 6 && story.waiting_for != nullptr && !is_waiting) {
-            story.turns.push_back(story.waiting_for->text + new_text(story.mark));
+            story.turns.push_back(story.waiting_for->text.substr(0, 30) + new_text(story.mark));
         } else if (choice == 6) {
             story.turns[below(story.turns.size())] = new_text(story.mark);
         } else if (choice == 7) {
@@ -103,10 +117,15 @@ class Play {
 
     void send(Story& story) {
         RequestOptions options = asking(story.prompt(), 1 + below(30));
+        // Some replies go past a full context, and some come as several to one prompt.
+        const int free = context - count(story.prompt());
+        options.reply.max_length += free < 120 && below(3) == 0 ? free : 0;
         options.exact_cache = below(8) == 0;
-        options.reply.sampling.seed = below(100);
-        story.waiting_for = &rig_->submit(options);
-        asked_.push_back(options);
+        for (int replies = below(8) == 0 ? 3 : 1; replies > 0; --replies) {
+            options.reply.sampling.seed = below(100);
+            story.waiting_for = &rig_->submit(options);
+            asked_.push_back(options);
+        }
         ++sent_;
     }
 
@@ -127,7 +146,10 @@ class Play {
     void close() {
         rig_->finish_all();
         for (const auto& [id, job] : rig_->jobs) {
-            const std::string alone = reply_alone(asked_.at(id), context);
+            RequestOptions options = asked_.at(id);
+            // That decides how much a full context loses.
+            options.exact_cache = options.exact_cache || kind_ != MemoryKind::rewindable;
+            const std::string alone = reply_alone(options, context);
             const bool is_cancelled = job.reason() == FinishReason::cancelled;
             REQUIRE(job.text == (is_cancelled ? alone.substr(0, job.text.size()) : alone));
             REQUIRE((is_cancelled || job.usage().reused_tokens + job.usage().read_tokens == job.usage().prompt_tokens));

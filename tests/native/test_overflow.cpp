@@ -43,6 +43,22 @@ TEST_CASE("a reply goes on past a full context, and what is pinned stays") {
     }
 }
 
+TEST_CASE("replies to one prompt go past a full context in the same step") {
+    const RequestOptions options = asking(prose(200, 1), 150);
+    Rig lone(scripted_model_of(MemoryKind::rewindable, {256, 256}), on_a_slow_machine());
+    const std::string expected = lone.complete(options).text;
+    Rig rig(scripted_model_of(MemoryKind::rewindable, {256, 2048}), on_a_slow_machine());
+    rig.complete(asking(prose(200, 1), 1));
+    for (int reply = 0; reply < 4; ++reply) {
+        rig.submit(options);
+    }
+    rig.finish_all();
+    for (RequestId id = 1; id <= 4; ++id) {
+        CHECK(rig.jobs.at(id).reason() == FinishReason::length);
+        CHECK(rig.jobs.at(id).text == expected);
+    }
+}
+
 TEST_CASE("where text may not be lost, a reply ends at a full context") {
     RequestOptions options = asking(prose(99, 1), 700);
     options.refuse_overflow = true;

@@ -68,6 +68,16 @@ TEST_CASE_FIXTURE(SlowMachine, "moving one branch leaves its siblings where they
     CHECK(std::pair(continued.read_tokens, continued.approximate_tokens) == std::pair(1, 0));
 }
 
+TEST_CASE_FIXTURE(SlowMachine, "a branch that cannot be copied is read") {
+    const Job& writer = rig.submit(asking(card + turns(0, 12), 100));
+    rig.step_until([&] { return writer.length() == 20; });
+    rig.runner().fails_to_save = true;
+    CHECK(ask(rig, card + turns(2, 13)).approximate_tokens == 0);
+    rig.finish_all();
+    CHECK_FALSE(rig.runner().fails_to_save);
+    CHECK(rig.scheduler.pool().busy_cells() == 0);
+}
+
 TEST_CASE_FIXTURE(SlowMachine, "several requests splice in one batch") {
     const auto chat = [&](int user, int entry) { return story(entry, 100 * user, (100 * user) + 12); };
     for (const int user : {0, 1, 2, 3}) {

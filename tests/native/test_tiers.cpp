@@ -90,6 +90,27 @@ TEST_CASE("throwaway requests go before a long chat, from the pool and from RAM"
     CHECK(ask(rig, chat(1, 900)).read_tokens == 1);
 }
 
+TEST_CASE_FIXTURE(Machine, "a throwaway request does not push a long chat out of RAM, but in time a later chat does") {
+    options.folder.clear();
+    options.ram_bytes = 950 * bytes_per_token;
+    read(chat(1, 900));
+    read(chat(2, 100));
+    read(chat(3, 1000));
+    CHECK(read(chat(1, 900)) == 1);
+
+    for (int round = 0; round < 3; ++round) {
+        read(chat(4, 800));
+        read(chat(5, 1000));
+    }
+    CHECK(read(chat(4, 800)) == 1);
+}
+
+TEST_CASE_FIXTURE(Machine, "a side request that retells a chat under another opening does not replace it") {
+    read(chat(1, 400) + turns(0, 10));
+    read(chat(2, 40) + turns(0, 10));
+    CHECK(read(chat(1, 400) + turns(0, 11)) == 50);
+}
+
 TEST_CASE("what RAM cannot hold goes to disk") {
     for (const int64_t chats_in_ram : {0, 1}) {
         Machine machine;
@@ -127,6 +148,30 @@ TEST_CASE_FIXTURE(Machine, "the disk keeps to its size, and other files there ar
     CHECK(files().size() == 2);
     CHECK(read(chat(1, 900)) == 1);
     CHECK(fs::exists(folder / "notes.txt"));
+}
+
+TEST_CASE_FIXTURE(Machine, "on a full disk, the story in use is not pushed out by older or much shorter ones") {
+    options.disk_bytes = 1300 * bytes_per_token;
+    read(chat(1, 900));
+    read(chat(2, 800));
+    restart();
+    read(chat(3, 300));
+    restart();
+    CHECK(files().size() == 1);
+    CHECK(read(chat(2, 800)) == 1);
+}
+
+TEST_CASE_FIXTURE(Machine, "a write that has failed is made again") {
+    read(chat(1, 300));
+    restart();
+    read(chat(1, 900));
+    fs::rename(folder, temporary.path / "aside");
+    std::ofstream(folder) << "in the way";
+    rig().cache().write_to_disk(/*last_chance=*/false, nullptr);
+    fs::remove(folder);
+    fs::rename(temporary.path / "aside", folder);
+    restart();
+    CHECK(read(chat(1, 900)) == 1);
 }
 
 TEST_CASE_FIXTURE(Machine, "writes keep to their budget for an hour, across restarts") {
@@ -205,6 +250,14 @@ TEST_CASE_FIXTURE(Machine, "a file that is removed or added while the model runs
     std::this_thread::sleep_for(std::chrono::milliseconds(20)); // a folder's time of change is coarse
     fs::rename(temporary.path / "aside", path);
     CHECK(read(chat(1)) == 1);
+}
+
+TEST_CASE_FIXTURE(Machine, "going back to a numbered state does not cost the story that went on from it") {
+    read(chat(1, 99) + turns(0, 8));
+    rig().cache().save_slot(0);
+    read(chat(1, 99) + turns(2, 17));
+    CHECK(read(chat(1, 99) + turns(0, 8) + chat(2, 400)) == 400);
+    CHECK(read(chat(1, 99) + turns(2, 17)) == 1);
 }
 
 TEST_CASE("a numbered state stays until it is cleared") {

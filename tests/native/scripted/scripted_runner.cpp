@@ -214,6 +214,12 @@ State ScriptedRunner::save(SequenceId sequence, int begin, int end) {
     const std::vector<Content> held = contents(sequence);
     require(shape_.kind == MemoryKind::rewindable || (begin == 0 && end == count(context(sequence))),
             "this memory is saved only whole");
+    if (std::exchange(fails_to_save, false)) {
+        throw std::bad_alloc();
+    }
+    if (std::exchange(shift_pending_, false)) {
+        logits_.clear();
+    }
     State state;
     for (const Content& content : held) {
         if (content.position >= begin && content.position < end) {
