@@ -30,7 +30,7 @@ Tiers::Tiers(const Model& model, SequencePool& pool, CostMeter& meter, const Cac
     : runner_(*model.runner), is_rewindable_(runner_.shape().kind == MemoryKind::rewindable), pool_(pool),
       meter_(meter), ram_budget_(ram_budget) {
     if (!options.folder.empty() && options.disk_bytes != 0 && options.reuse != Reuse::none) {
-        disk_.emplace(options, model.facts.state_key, *model.vocabulary);
+        disk_ = std::make_unique<DiskTier>(options, model.facts.state_key, *model.vocabulary);
     }
 }
 

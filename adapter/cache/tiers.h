@@ -74,7 +74,7 @@ class Tiers {
     CostMeter& meter_;
     uint64_t ram_budget_;
     RamTier ram_;
-    std::optional<DiskTier> disk_;
+    std::unique_ptr<DiskTier> disk_; // null if there is none
 };
 
 } // namespace kcpp
