@@ -9,7 +9,7 @@ namespace kcpp::kernels {
 
 enum class InstructionSet : uint8_t { stock, avx2, avx512 };
 
-// Once, after the backends are loaded and before any model is.
+// After the backends are loaded, and for the first time before any model is.
 void install();
 
 // The best that this CPU runs, up to `limit`. It is `stock` where llama.cpp was built without the hook.

@@ -36,10 +36,12 @@ void init_llama_backend(const std::string& module_folder, bool verbose) {
     const std::scoped_lock lock(mutex);
     verbose_log = verbose;
     common_log_set_verbosity_thold(verbose ? LOG_LEVEL_INFO : -1);
+    // Every time, since another build of the adapter in this process may have taken the log and the hook.
+    llama_log_set(on_log, nullptr);
     if (backends_loaded) {
+        kernels::install();
         return;
     }
-    llama_log_set(on_log, nullptr);
     // Before llama_backend_init, which would otherwise load modules from the current directory.
     ggml_backend_load_all_from_path(module_folder.c_str());
     if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) == nullptr) {

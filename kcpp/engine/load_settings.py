@@ -27,8 +27,8 @@ class LoadSettings(CacheSettings):
         -1, ge=-1, le=INT32_MAX
     )
     """Layers to put on a GPU. Default: -1, as many as fit."""
-    kernels: Annotated[Literal["auto", "avx2", "stock"], Flag("--kernels", "hardware")] = "auto"
-    """What computes on the CPU: kcpp's own kernels, the same without AVX-512, or llama.cpp's."""
+    kernels: Annotated[Literal["auto", "avx2", "stock"], Flag("--kernels", "hardware", "KIND")] = "auto"
+    """What computes on the CPU: auto (kcpp's own kernels), avx2 (those, without AVX-512) or stock (llama.cpp's)."""
 
     @field_validator("threads")
     @classmethod

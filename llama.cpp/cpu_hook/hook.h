@@ -40,7 +40,7 @@ struct kcpp_cpu_module {
     void (*yarn_ramp)(const struct ggml_tensor* rope, float ramp[2]);
 };
 
-/* Found by name through the CPU backend's registry. Call it once, before any model loads. */
+/* Found by name through the CPU backend's registry. The first call must come before any model loads. */
 const struct kcpp_cpu_module* kcpp_cpu_install(const struct kcpp_cpu_hooks* hooks);
 
 extern const struct kcpp_cpu_hooks* kcpp_cpu_installed;

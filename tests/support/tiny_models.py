@@ -29,12 +29,12 @@ _LIKELY_WORDS = 48
 _LOGIT_SPREAD = 6.0
 
 
-def tiny_model(kind: str, folder: Path, **named_templates: str) -> Path:
+def tiny_model(kind: str, folder: Path, *, quantized: bool = False, **named_templates: str) -> Path:
     """Write the model of one of KINDS into `folder`. The same kind always gives the same bytes."""
     architecture, add_layers = _RECIPES[kind]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"tiny-{kind}.gguf"
-    builder = _Builder(path, architecture, seed=KINDS.index(kind))
+    builder = _Builder(path, architecture, seed=KINDS.index(kind), quantized=quantized)
     add_layers(builder)
     for name, source in named_templates.items():
         builder.writer.add_string(f"tokenizer.chat_template.{name}", source)
@@ -49,7 +49,8 @@ def _vocabulary():
 
 
 class _Builder:
-    def __init__(self, path, architecture, seed):
+    def __init__(self, path, architecture, seed, quantized):
+        self.quantized = quantized
         self.writer = gguf.GGUFWriter(path, architecture)
         self.random = np.random.default_rng(seed)
         self.writer.add_name(path.stem)
@@ -63,7 +64,12 @@ class _Builder:
         self._add_embedding_and_output()
 
     def add(self, name, values):
-        self.writer.add_tensor(name, np.asarray(values, np.float32))
+        values = np.asarray(values, np.float32)
+        if self.quantized and values.ndim > 1 and values.shape[-1] % 32 == 0 and "gate_inp" not in name:
+            kind = gguf.GGMLQuantizationType.Q8_0
+            self.writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
+        else:
+            self.writer.add_tensor(name, values)
 
     def matrix(self, name, *shape, gain=1.0):
         """Turns inputs of spread 1 into outputs of spread `gain`."""
