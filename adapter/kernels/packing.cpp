@@ -29,7 +29,7 @@ Range words_of(ggml_type type) {
 }
 
 const ggml_tensor& owner_of(const ggml_tensor& tensor) {
-    return tensor.view_src != nullptr ? *tensor.view_src : tensor;
+    return *(tensor.view_src != nullptr ? tensor.view_src : &tensor);
 }
 
 // Calls `copy` with the packed address of each field, its offset from the first of `rows`, and its width.

@@ -32,16 +32,19 @@ int current_core() {
 void Team::reset(int threads) {
     if (claims_.size() < static_cast<size_t>(threads)) {
         claims_ = std::vector<Claims>(threads);
+        cores_ = std::vector<Core>(threads);
     }
     for (Claims& claims : claims_) {
         claims.taken[0] = claims.taken[1] = 0;
-        claims.core = -1;
+    }
+    for (Core& core : cores_) {
+        core = -1;
     }
 }
 
 bool Member::shares_core(int core) const {
     for (int other = 0; other < count_ && core >= 0; ++other) {
-        if (other != index_ && team_.claims_[other].core.load(std::memory_order_relaxed) == core) {
+        if (other != index_ && team_.cores_[other].load(std::memory_order_relaxed) == core) {
             return true;
         }
     }
@@ -54,7 +57,7 @@ void Member::wait() {
         return;
     }
     const int core = current_core();
-    if (std::atomic<int>& noted = team_.claims_[index_].core; noted.load(std::memory_order_relaxed) != core) {
+    if (std::atomic<int>& noted = team_.cores_[index_]; noted.load(std::memory_order_relaxed) != core) {
         noted.store(core, std::memory_order_relaxed);
     }
     const unsigned generation = team_.generation_;

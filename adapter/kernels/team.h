@@ -38,8 +38,10 @@ class Team {
     // How much of a thread's share is taken. Rounds use the two in turn, so that the idle one can be cleared.
     struct alignas(cache_line) Claims {
         std::atomic<int64_t> taken[2] = {0, 0};
-        alignas(cache_line) std::atomic<int> core{-1}; // where it last waited
     };
+
+    // Where a thread last waited. It seldom changes, so the others read it from their own caches.
+    using Core = std::atomic<int>;
 
     alignas(cache_line) std::atomic<int> arrived_{0};
     alignas(cache_line) std::atomic<unsigned> generation_{0};
@@ -47,6 +49,7 @@ class Team {
     alignas(cache_line) std::mutex mutex_;
     std::condition_variable wake_;
     std::vector<Claims> claims_;
+    std::vector<Core> cores_;
 };
 
 class Member {
