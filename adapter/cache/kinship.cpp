@@ -35,13 +35,15 @@ bool has_most_of_its_own_text(const Transcript& transcript, const Overlap& overl
     return covered_between(overlap.ordered, identity.own_from, transcript.length()) >= needed;
 }
 
-// As a request for a summary does: it has an instruction where the card was. A trim adds nothing there.
+// As a request for a summary does: it has a short instruction where the card was. A trim adds nothing there, and an
+// entry that changes at every turn stays about as long.
 bool has_another_opening(const Overlap& overlap) {
     if (overlap.prefix.cached >= least_opening || overlap.ordered.size() < 2) {
         return false;
     }
     const Run between{overlap.prefix, overlap.ordered[1].begin};
-    return between.cached_length() > disposable_tail && between.prompt_length() > most_missing_from_ending;
+    return between.cached_length() > disposable_tail && between.prompt_length() > most_missing_from_ending &&
+           2 * between.prompt_length() < between.cached_length();
 }
 
 } // namespace

@@ -199,6 +199,7 @@ void Tiers::write_all(bool last_chance, const std::function<bool()>& should_stop
     const std::vector<RamTier::Handle> order = ram_.least_valued_first(pool_.now());
     for (auto entry = order.rbegin(); entry != order.rend() && disk_->wait_for_writes(should_stop); ++entry) {
         write_from_ram(**entry, last_chance);
+        disk_->spare((*entry)->snapshot->transcript.identity.lineage);
     }
     disk_->spare_none();
     disk_->wait_for_writes(should_stop);

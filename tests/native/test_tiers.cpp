@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Machine, "a throwaway request does not push a long chat out of
     options.folder.clear();
     options.ram_bytes = 950 * bytes_per_token;
     read(chat(1, 900));
-    read(chat(2, 100));
+    read(chat(2, 200));
     read(chat(3, 1000));
     CHECK(read(chat(1, 900)) == 1);
 
@@ -109,6 +109,14 @@ TEST_CASE_FIXTURE(Machine, "a side request that retells a chat under another ope
     read(chat(1, 400) + turns(0, 10));
     read(chat(2, 40) + turns(0, 10));
     CHECK(read(chat(1, 400) + turns(0, 11)) == 50);
+}
+
+TEST_CASE_FIXTURE(Machine, "a story that opens with a long and changing entry stays one conversation") {
+    for (const int entry : {1, 2, 3}) {
+        read(chat(entry, 280) + turns(0, 14));
+    }
+    restart();
+    CHECK(files().size() == 1);
 }
 
 TEST_CASE("what RAM cannot hold goes to disk") {
