@@ -45,7 +45,7 @@ class Saving:
     """Every request has ended, and the worker will too once the disk cache is written."""
 
 
-def encode(message: Call | Answer | Loading | Happened) -> bytes:
+def encode(message: Call | Answer | Loading | Happened | Saving) -> bytes:
     try:
         body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     except RecursionError:
