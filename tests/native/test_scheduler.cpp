@@ -188,7 +188,8 @@ TEST_CASE("under any mix of arrivals, edits, cancels, rewinds and lack of room, 
                 }
                 // A prompt fits, since its cut would depend on earlier ones. Its reply often does not.
                 const bool is_guided = below(4) == 0;
-                prompt = (prompt + prose(1 + below(90), below(1000))).substr(0, is_guided ? 80 : 230);
+                prompt += prose(1 + below(90), below(1000));
+                prompt.resize(std::min(count(prompt), is_guided ? 80 : 230));
                 asked.push_back(asking(prompt, 1 + below(150)));
                 asked.back().stream = below(2) == 0;
                 if (is_guided) {

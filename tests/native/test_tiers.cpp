@@ -271,7 +271,7 @@ TEST_CASE_FIXTURE(Machine, "going back to a numbered state does not cost the sto
 TEST_CASE("a numbered state stays until it is cleared") {
     for (const MemoryKind kind : memory_kinds) {
         CacheOptions options = on_a_slow_machine();
-        options.ram_bytes = (kind == MemoryKind::rewindable ? 1 : 3) * 1000 * bytes_per_token;
+        options.ram_bytes = (kind == MemoryKind::rewindable ? 1000 : 3000) * bytes_per_token;
         Rig rig(scripted_model_of(kind, {1024, 1024}), options);
         Smartcache& cache = rig.cache();
         CHECK_THROWS_WITH(cache.save_slot(0), "there is no conversation to save yet");
