@@ -46,7 +46,7 @@ class Team {
     alignas(cache_line) std::atomic<int> arrived_{0};
     alignas(cache_line) std::atomic<unsigned> generation_{0};
     std::atomic<int> sleepers_{0};
-    alignas(cache_line) std::mutex mutex_;
+    std::mutex mutex_;
     std::condition_variable wake_;
     std::vector<Claims> claims_;
     std::vector<Core> cores_;
