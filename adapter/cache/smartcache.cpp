@@ -40,10 +40,12 @@ ReusePlan Smartcache::plan(const Demand& demand, const std::vector<Tiers::Stored
     return plan_reuse(allowed, offers, meter_.costs(), model_.facts.context_size);
 }
 
-Smartcache::Forecast Smartcache::forecast(const Demand& demand) {
+Smartcache::Forecast Smartcache::forecast(const Demand& demand) try {
     const ReusePlan planned = plan(demand, tiers_.stored());
     const bool is_live = planned.source != no_offer && planned.source < pool_.size();
     return {planned.reused, is_live ? std::min(planned.keep, pool_.shared_cells(planned.source, true)) : 0};
+} catch (const std::exception&) {
+    return {}; // acquiring meets the same failure, and ends that one request
 }
 
 // Restoring can fall short, so the plan is then made again from what the pool has.
