@@ -84,7 +84,8 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
 }
 
 void ScriptedRunner::store(const BatchEntry& entry, Trace& before) {
-    cells_.push_back({{entry.token, entry.position, before.then(entry.token)}, {entry.sequence}});
+    cells_.push_back({{entry.token, entry.position, before.then(entry.token)}, {}});
+    cells_.back().owners.set(entry.sequence);
     before.add(cells_.back().trace);
     if (shape_.kind == MemoryKind::rewindable) {
         return;
@@ -99,7 +100,7 @@ void ScriptedRunner::store(const BatchEntry& entry, Trace& before) {
 std::vector<ScriptedRunner::Content> ScriptedRunner::contents(SequenceId sequence) const {
     std::vector<Content> held;
     for (const Cell& cell : cells_) {
-        if (cell.owners.count(sequence) != 0) {
+        if (cell.owners[sequence]) {
             held.push_back(static_cast<const Content&>(cell));
         }
     }
@@ -136,7 +137,7 @@ bool ScriptedRunner::has_seen(SequenceId sequence, char byte) const {
 std::map<int, Token> ScriptedRunner::held_by(SequenceId sequence) const {
     std::map<int, Token> held;
     for (const Cell& cell : cells_) {
-        if (cell.owners.count(sequence) != 0) {
+        if (cell.owners[sequence]) {
             require(held.emplace(cell.position, cell.token).second, "two cells claim one position");
         }
     }
@@ -180,18 +181,18 @@ bool ScriptedRunner::remove(SequenceId sequence, int begin, int end) {
     }
     for (Cell& cell : cells_) {
         if (cell.position >= begin && cell.position < end) {
-            cell.owners.erase(sequence);
+            cell.owners.reset(sequence);
         }
     }
-    const auto is_free = [](const Cell& cell) { return cell.owners.empty(); };
+    const auto is_free = [](const Cell& cell) { return cell.owners.none(); };
     cells_.erase(std::remove_if(cells_.begin(), cells_.end(), is_free), cells_.end());
     return true;
 }
 
 void ScriptedRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
     for (Cell& cell : cells_) {
-        if (cell.position >= begin && cell.position < end && cell.owners.count(from) != 0) {
-            cell.owners.insert(to);
+        if (cell.position >= begin && cell.position < end && cell.owners[from]) {
+            cell.owners.set(to);
         }
     }
     Partial& partial = partials_.at(to) = partials_.at(from);
@@ -204,7 +205,7 @@ void ScriptedRunner::shift(SequenceId sequence, int begin, int end, int distance
     require(shape_.can_shift, "this model's memory cannot be shifted");
     shift_pending_ = true;
     for (Cell& cell : cells_) {
-        if (cell.position >= begin && cell.position < end && cell.owners.count(sequence) != 0) {
+        if (cell.position >= begin && cell.position < end && cell.owners[sequence]) {
             cell.position += distance;
         }
     }
@@ -239,7 +240,8 @@ bool ScriptedRunner::restore(SequenceId sequence, const State& state) {
     }
     Partial partial;
     for (const Content& content : saved) {
-        cells_.push_back({content, {sequence}});
+        cells_.push_back({content, {}});
+        cells_.back().owners.set(sequence);
         partial.tokens.push_back(content.token);
     }
     if (shape_.kind != MemoryKind::rewindable) {

@@ -6,7 +6,6 @@
 
 #include <bitset>
 #include <map>
-#include <set>
 
 namespace kcpp::scripted {
 
@@ -58,7 +57,7 @@ class ScriptedRunner final : public Runner {
         Trace trace;
     };
     struct Cell : Content {
-        std::set<SequenceId> owners;
+        std::bitset<256> owners;
     };
     // A window or a recurrent state, as the tokens that went into it. A window has forgotten those before `begin`.
     struct Partial {
