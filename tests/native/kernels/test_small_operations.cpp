@@ -131,6 +131,42 @@ TEST_CASE("rows are stored in their cells") {
     });
 }
 
+TEST_CASE("attention with the largest heads and groups, and values that are a part of the keys") {
+    for_rounds(16, [](Rig& rig) {
+        ggml_context* context = rig.context();
+        const int64_t size = rig.one_of({256, 576});
+        const int64_t tokens = rig.one_of({1, 3});
+        ggml_tensor* queries = rig.random_tensor(GGML_TYPE_F32, {size, tokens, rig.one_of({4, 16, 40})});
+        ggml_tensor* keys = rig.random_tensor(GGML_TYPE_F16, {size, 300});
+        ggml_tensor* values = ggml_view_2d(context, keys, size - 64, 300, keys->nb[1], 0);
+        ggml_tensor* mask = rig.random_tensor(GGML_TYPE_F16, {300, tokens});
+        CHECK(difference_from_stock(rig, ggml_flash_attn_ext(context, queries, keys, values, mask, 0.05F, 0, 0)) <
+              5e-3);
+    });
+}
+
+TEST_CASE("attention and RoPE that have no kernel are left to llama.cpp") {
+    for_rounds(8, [](Rig& rig) {
+        const auto attention_error = [&](ggml_type type, int64_t size, int64_t masks, float alibi) {
+            ggml_tensor* queries = rig.random_tensor(GGML_TYPE_F32, {size, 2, 4});
+            ggml_tensor* cache = rig.random_tensor(type, {size, 50, 2});
+            ggml_tensor* mask = rig.random_tensor(GGML_TYPE_F16, {50, 2, masks});
+            return difference_from_stock(
+                rig, ggml_flash_attn_ext(rig.context(), queries, cache, cache, mask, 0.1F, alibi, 0));
+        };
+        CHECK(attention_error(GGML_TYPE_F16, 64, 1, 8) < 1e-5);
+        CHECK(attention_error(GGML_TYPE_F16, 64, 4, 0) < 1e-5);
+        CHECK(attention_error(GGML_TYPE_F16, 72, 1, 0) < 1e-5);
+        CHECK(attention_error(GGML_TYPE_Q4_0, 64, 1, 0) < 1e-5);
+
+        int sections[GGML_MROPE_SECTIONS] = {8, 12, 12, 0};
+        ggml_tensor* input = rig.random_tensor(GGML_TYPE_F32, {64, 2, 3});
+        ggml_tensor* turned = ggml_rope_multi(rig.context(), input, some_positions(rig, 12), nullptr, 64, sections,
+                                              GGML_ROPE_TYPE_MROPE, 2048, 1e4F, 1, 0, 1, 32, 1);
+        CHECK(difference_from_stock(rig, turned) == 0);
+    });
+}
+
 TEST_CASE("a graph stops when it is asked to, and the next one runs") {
     for_rounds(8, [](Rig& rig) {
         ggml_tensor* input = rig.random_tensor(GGML_TYPE_F32, {100, 100});
