@@ -4,8 +4,8 @@ target_include_directories(kcpp_kernels PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(kcpp_kernels PUBLIC llama_cpp Threads::Threads)
 
 # Only these two files get the vector instructions, so one binary runs on any x86-64 CPU. They use GCC's vector
-# extensions. With another architecture or compiler they are left out, and llama.cpp computes everything.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC AND NOT CMAKE_OSX_ARCHITECTURES MATCHES arm)
+# extensions, which MSVC lacks and MinGW misaligns on the stack. Where they are left out, llama.cpp computes everything.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT WIN32 AND NOT CMAKE_OSX_ARCHITECTURES MATCHES arm)
     target_sources(kcpp_kernels PRIVATE simd/avx2.cpp simd/avx512.cpp)
     target_compile_definitions(kcpp_kernels PRIVATE KCPP_X86_KERNELS)
     # Fused multiplications are written out, so that a sum does not depend on which tile computed it.

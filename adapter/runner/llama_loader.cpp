@@ -20,6 +20,7 @@ constexpr int batch_size = 512;
 // Scoring a prompt takes a row of logits for every token. More rows at once would be little faster, and large.
 constexpr uint32_t least_outputs = 64;
 constexpr int64_t gpu_margin_bytes = int64_t{1} << 30;
+constexpr int64_t packing_margin_bytes = int64_t{512} << 20;
 
 using ModelPointer = std::shared_ptr<llama_model>;
 
@@ -147,14 +148,14 @@ Footprint measure(llama_model& dry_model, const Capacity& capacity, uint64_t ava
 
 // Packed weights replace the mapped file, so they must fit in memory, and be most of the model to be worth that.
 void choose_weight_layout(Placement& placement, const Footprint& footprint) {
-    if (footprint.packable <= 0) {
-        return;
-    }
-    placement.packs_weights = footprint.spare.front() >= 0;
-    if (placement.packs_weights) {
+    const bool packable = footprint.packable > 0;
+    // Unlike mapped weights, they cannot give way to what the footprint leaves out: Python, logits, scratch memory.
+    const int64_t margin = packable ? packing_margin_bytes + footprint.packable / 16 : 0;
+    if (footprint.spare.front() < margin) {
+        placement.parameters.use_extra_bufts = false; // nor may llama.cpp repack any
+    } else if (packable) {
+        placement.packs_weights = true;
         placement.parameters.load_mode = LLAMA_LOAD_MODE_NONE;
-    } else {
-        placement.parameters.use_extra_bufts = false;
     }
 }
 

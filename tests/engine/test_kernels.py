@@ -37,8 +37,9 @@ def test_models_with_different_kernels_are_open_together(own_copy):
             assert [continued(model) for model in (best, avx2, stock)] == [" 20, 21, 22,"] * 3
 
 
-def test_a_model_larger_than_memory_stays_mapped(own_copy, monkeypatch):
-    monkeypatch.setattr(machine, "available_memory", lambda: own_copy.stat().st_size // 2)
+@pytest.mark.parametrize("spare_bytes", [-70_000_000, 450_000_000])
+def test_a_model_that_would_fill_memory_stays_mapped(spare_bytes, own_copy, monkeypatch):
+    monkeypatch.setattr(machine, "available_memory", lambda: own_copy.stat().st_size + spare_bytes)
     with opened(own_copy) as model:
         assert is_mapped(own_copy)
         assert continued(model) == " 20, 21, 22,"
