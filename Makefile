@@ -66,7 +66,7 @@ bench-cache: all ## Measure the drift of approximate reuse and the planner's spe
 	@cmake --build build/adapter --target cache_drift planner_speed
 	python -m bench.cache $(ARGS)
 
-bench-kernels: all .venv/.group-bench ## Measure the CPU kernels against llama.cpp's, and rewrite that part of docs/kernels.md
+bench-kernels: all .venv/.group-bench ## Measure the CPU kernels against llama.cpp's, and rewrite that part of docs/performance.md
 	python llama.cpp/build.py $(LLAMA) --avx2-module
 	@cmake --build build/adapter --target model_speed shape_speed quantize
 	python -m bench.kernels.speed $(ARGS)

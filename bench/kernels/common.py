@@ -1,4 +1,4 @@
-"""The models, programs and page of the kernels' measurements."""
+"""The models and programs of the kernels' measurements."""
 
 import subprocess
 import sys
@@ -14,7 +14,6 @@ from bench.servers import ROOT
 from kcpp._errors import KcppError
 from kcpp.models import resolve
 
-PAGE = ROOT / "docs/kernels.md"
 PROGRAMS = ROOT / "build/adapter"
 BACKEND = ROOT / "kcpp/engine/_native"
 AVX2_BACKEND = ROOT / "build/llama.cpp/tree-avx2/bin"
@@ -58,8 +57,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def write_section(name: str, block: str) -> None:
-    PAGE.write_text(with_results(PAGE.read_text(encoding="utf-8"), block, name), encoding="utf-8")
+def write_section(page: Path, name: str, block: str) -> None:
+    page.write_text(with_results(page.read_text(encoding="utf-8"), block, name), encoding="utf-8")
 
 
 def run_main(main: Callable[[], None]) -> None:

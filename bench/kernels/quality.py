@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 from bench import machine
 from bench.kernels.common import BACKEND, MODELS, PROGRAMS, THREADS, Model, output_of, run_main, table, write_section
 from bench.results import BenchError
+from bench.servers import ROOT
 
-PASSAGES = 4
+QUALITY_PAGE = ROOT / "docs/kernels.md"
+# Rounding alone moves the perplexity of 2,048 tokens by about as much as the bound allows.
+PASSAGES = 16
 PASSAGE_TOKENS = 512
-TEXT = " ".join(" ".join(topics[name] for name in ("objects", "execmodel")).split())
+TEXT = " ".join(" ".join(topics[name] for name in ("objects", "execmodel", "types")).split())
 LOAD_ROUNDS = 3
 OPEN_AND_READ = """
 import json, pathlib, re, sys, time
@@ -101,7 +104,7 @@ def main() -> None:
         missed += [f"{model.name}: {check.name}" for check in checks if not check.ours <= check.most]
         sections.append(table([model.name, "kcpp", "llama.cpp", "Bound"], map(Check.cells, checks)))
         print(sections[-1], end="\n\n", flush=True)
-    write_section("quality", "\n\n".join(sections))
+    write_section(QUALITY_PAGE, "quality", "\n\n".join(sections))
     if missed:
         raise BenchError(f"outside the bounds: {'; '.join(missed)}")
 

@@ -6,7 +6,8 @@ from gguf import GGMLQuantizationType
 
 from bench import machine
 from bench.kernels import summary, timing
-from bench.kernels.common import BACKEND, MODELS, PAGE, PROGRAMS, THREADS, output_of, run_main, table, write_section
+from bench.kernels.common import BACKEND, MODELS, PROGRAMS, THREADS, output_of, run_main, table, write_section
+from bench.report import PAGE
 
 TYPES = ("Q8_0", "Q4_0", "Q4_K", "Q5_K", "Q6_K")
 # Columns, rows, experts, and the numbers of tokens. The output layer sees only the tokens that want logits.
@@ -60,8 +61,10 @@ def main() -> None:
     sections.append(measure_shapes())
     print(sections[-1])
     if options.rounds >= parser.get_default("rounds"):
-        PAGE.with_suffix(".svg").write_text(summary.chart_svg(models), encoding="utf-8")
-        write_section("speed", "\n\n".join(["![Tokens a second, with each one's kernels](kernels.svg)", *sections]))
+        PAGE.with_name("kernels.svg").write_text(summary.chart_svg(models), encoding="utf-8")
+        write_section(
+            PAGE, "kernels", "\n\n".join(["![Tokens a second, with each one's kernels](kernels.svg)", *sections])
+        )
 
 
 if __name__ == "__main__":
