@@ -95,11 +95,13 @@ def chart_svg(models: Sequence[Timings]) -> str:
             contenders = [*_rivals(timings)[::-1], OURS]
             for row, axes in zip(rows, panels, strict=True):
                 rates = [_rate(timings, contender, row) for contender in contenders]
-                bars = axes.barh(contenders, rates, color=[*[INK] * (len(rates) - 1), MARKS[0][0]], height=0.6)
-                axes.bar_label(bars, [_figure(timings, contender, row) for contender in contenders], padding=3, size=9)
+                axes.barh(contenders, rates, color=[*[INK] * (len(rates) - 1), MARKS[0][0]], height=0.6)
                 if limit := _limit(timings, row):
                     axes.axvline(limit, color=MARKS[1][0], linestyle=":")
-                axes.set(xlim=(0, 1.4 * max(*rates, limit or 0)), xticks=[], frame_on=False)
+                widest = max(*rates, limit or 0)
+                for place, contender in enumerate(contenders):
+                    axes.text(1.04 * widest, place, _figure(timings, contender, row), va="center", size=9)
+                axes.set(xlim=(0, 1.5 * widest), xticks=[], frame_on=False)
                 axes.set_title(f"{timings.model}\n{row.name}", loc="left", size=10)
                 axes.tick_params(length=0)
         figure.supxlabel("Tokens a second. The dotted line is the limit that memory sets.", size=9)
