@@ -3,8 +3,6 @@
 import argparse
 import json
 import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,14 +11,12 @@ from pydoc_data.topics import topics
 from statistics import mean
 
 from bench import machine
-from bench.report import PAGE, with_results
+from bench.programs import BACKEND, PROGRAMS, output_of, run_main, write_section
+from bench.report import PAGE
 from bench.results import BenchError
-from bench.servers import ROOT
-from kcpp._errors import KcppError
 from kcpp.models import resolve
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
-PROGRAMS = ROOT / "build/adapter"
 MOST_DIVERGENCE = {"shift": 0.03, "splice": 0.01}
 MOST_GROWTH = 1.2  # rounding alone moves a small divergence by a tenth
 MOST_RECALL_LOST = 0.05
@@ -80,17 +76,10 @@ def judge_drift(by_kind: dict[str, list[Record]]) -> list[Line]:
     ]
 
 
-def _run(program: str, *arguments: Path) -> str:
-    result = subprocess.run([PROGRAMS / program, *arguments], capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise BenchError(f"{program} failed: {result.stderr.strip()}")
-    return result.stdout
-
-
 def measure_drift(model: Path, text: str) -> list[Line]:
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder) / "prose.txt").write_text(text, encoding="utf-8")
-        output = _run("cache_drift", ROOT / "kcpp/engine/_native", model, file)
+        output = output_of(PROGRAMS / "cache_drift", BACKEND, model, file)
     by_kind: dict[str, list[Record]] = {}
     for record in map(json.loads, output.splitlines()):
         by_kind.setdefault(record.pop("kind"), []).append(record)
@@ -105,7 +94,7 @@ def measure_planning() -> list[Line]:
             f"{MOST_PLANNING_MS} ms",
             0 < ms < MOST_PLANNING_MS,
         )
-        for shared, ms in json.loads(_run("planner_speed")).items()
+        for shared, ms in json.loads(output_of(PROGRAMS / "planner_speed")).items()
     ]
 
 
@@ -121,13 +110,10 @@ def main() -> None:
     heading = [f"{model.name} on {machine.cpu_name()}.", "", "| | Measured | Limit |", "| --- | --- | --- |"]
     print(block := "\n".join(heading + rows))
     if options.model == MODEL and not options.text:
-        PAGE.write_text(with_results(PAGE.read_text(encoding="utf-8"), block, "cache"), encoding="utf-8")
+        write_section(PAGE, "cache", block)
     if not all(line.holds for line in lines):
         raise BenchError("a limit was missed")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchError, KcppError, OSError, UnicodeError) as error:
-        sys.exit(f"bench: {error}")
+    run_main(main)

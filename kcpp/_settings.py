@@ -21,8 +21,20 @@ class Aliases:
         self.names = names
 
 
+class Spelled:
+    spellings: str
+
+    @property
+    def names(self) -> list[str]:
+        return self.spellings.split()
+
+    @property
+    def key(self) -> str:
+        return self.names[0].removeprefix("--")
+
+
 @dataclass(frozen=True)
-class Flag:
+class Flag(Spelled):
     """How the field is set on the command line. Its first name, without the dashes, is its key in a config file.
 
     With `bare`, the flag's value may be left out and is then that. A `list` field takes one or more values.
@@ -34,14 +46,6 @@ class Flag:
     metavar: str = "N"
     bare: str | None = None
     lasting: bool = False
-
-    @property
-    def names(self) -> list[str]:
-        return self.spellings.split()
-
-    @property
-    def key(self) -> str:
-        return self.names[0].removeprefix("--")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench import machine
-from bench.kernels.common import BACKEND, MODELS, PROGRAMS, THREADS, Model, output_of, run_main, table, write_section
+from bench.kernels.common import MODELS, THREADS, Model
+from bench.programs import BACKEND, PROGRAMS, output_of, run_main, table, write_section
 from bench.results import BenchError
 from bench.servers import ROOT
 

@@ -6,7 +6,8 @@ from gguf import GGMLQuantizationType
 
 from bench import machine
 from bench.kernels import summary, timing
-from bench.kernels.common import BACKEND, MODELS, PROGRAMS, THREADS, output_of, run_main, table, write_section
+from bench.kernels.common import MODELS, THREADS
+from bench.programs import BACKEND, PROGRAMS, output_of, run_main, table, write_section
 from bench.report import PAGE
 
 TYPES = ("Q8_0", "Q4_0", "Q4_K", "Q5_K", "Q6_K")

@@ -8,7 +8,6 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from bench.chart import INK, MARKS, STYLE
-from bench.kernels.common import table
 from bench.kernels.timing import (
     BATCH,
     BUILDS,
@@ -25,6 +24,7 @@ from bench.kernels.timing import (
     Row,
     Timings,
 )
+from bench.programs import table
 
 
 def _ratios(slower: Sequence[float], faster: Sequence[float]) -> str:

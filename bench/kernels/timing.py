@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from bench import machine
-from bench.kernels.common import AVX2_BACKEND, BACKEND, PROGRAMS, THREADS, output_of
+from bench.kernels.common import AVX2_BACKEND, THREADS
+from bench.programs import BACKEND, PROGRAMS, output_of
 from bench.results import BenchError
 
 OURS, STOCK, OURS_AVX2, STOCK_AVX2 = "kcpp", "llama.cpp", "kcpp, AVX2", "llama.cpp, AVX2"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from kcpp._settings import Spelled
+
 
 class Outcome(Enum):
     """A flag is refused only if the model would write something else without it, or it is all that was asked for."""
@@ -16,7 +18,7 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True)
-class UnsupportedFlag:
+class UnsupportedFlag(Spelled):
     """`takes` is empty, or N, X or TEXT for a whole number, any number or a word, or choices such as a|b. It may end in
     ?, + or *. An exported config holds every key: `off` are the values, beside empty ones and 0, that ask for nothing.
     """
@@ -27,14 +29,6 @@ class UnsupportedFlag:
     off: tuple[Any, ...] = ()
     bare: int | None = None
     is_detail: bool = False  # of a feature that another flag turns on
-
-    @property
-    def names(self) -> list[str]:
-        return self.spellings.split()
-
-    @property
-    def key(self) -> str:
-        return self.names[0].removeprefix("--")
 
     def is_asked_by(self, value: Any) -> bool:
         if self.takes.endswith("*"):
