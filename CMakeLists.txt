@@ -33,7 +33,7 @@ endif()
 
 add_library(llama_cpp INTERFACE)
 target_include_directories(llama_cpp SYSTEM INTERFACE "${KCPP_LLAMA_PREFIX}/include/llama.cpp")
-foreach(name IN ITEMS llama-common llama ggml ggml-base)
+foreach(name IN ITEMS mtmd llama-common llama ggml ggml-base)
     find_library(library_${name} kcpp-${name} PATHS "${KCPP_LLAMA_PREFIX}/lib" NO_DEFAULT_PATH NO_CACHE REQUIRED)
     target_link_libraries(llama_cpp INTERFACE "${library_${name}}")
 endforeach()

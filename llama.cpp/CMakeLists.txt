@@ -30,7 +30,7 @@ add_subdirectory("${LLAMA_CPP_SOURCE}" upstream EXCLUDE_FROM_ALL)
 include(cpu_hook/patch.cmake)
 
 # Our own file names keep these apart from any other llama.cpp loaded in the same process.
-set(libraries ggml-base ggml llama llama-common)
+set(libraries ggml-base ggml llama llama-common mtmd)
 foreach(library IN LISTS libraries)
     set_target_properties(${library} PROPERTIES OUTPUT_NAME kcpp-${library})
 endforeach()
@@ -50,6 +50,7 @@ install(DIRECTORY
         FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
 install(FILES "${LLAMA_CPP_SOURCE}/src/llama-ext.h" "${LLAMA_CPP_SOURCE}/src/llama-arch.h"
               "${LLAMA_CPP_SOURCE}/src/llama-grammar.h" "${LLAMA_CPP_SOURCE}/vendor/hash/xxhash/xxhash.h"
+              "${LLAMA_CPP_SOURCE}/tools/mtmd/mtmd.h" "${LLAMA_CPP_SOURCE}/tools/mtmd/mtmd-helper.h"
         DESTINATION include/llama.cpp)
 install(FILES "${LLAMA_CPP_SOURCE}/LICENSE" DESTINATION licenses RENAME llama.cpp.txt)
 install(FILES "${LLAMA_CPP_SOURCE}/vendor/hash/xxhash/LICENSE" DESTINATION licenses RENAME xxhash.txt)
