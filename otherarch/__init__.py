@@ -8,7 +8,7 @@ from pathlib import Path
 
 from otherarch._constants import DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION
 from otherarch._errors import ConversionError
-from otherarch._files import settings_files, weight_files
+from otherarch._files import projector_path, settings_files, weight_files
 
 __all__ = [
     "DEFAULT_OUTPUT_TYPE",
@@ -17,6 +17,7 @@ __all__ = [
     "ConversionError",
     "check_settings",
     "convert",
+    "projector_path",
     "settings_files",
     "weight_files",
 ]
@@ -37,6 +38,7 @@ def convert(
 ) -> None:
     """Write the safetensors model in `folder` to the GGUF file `destination`, which appears whole or not at all.
 
+    A model that sees or hears also gets the file `projector_path(destination)`.
     `on_progress` gets the bytes of weights written and their total; an exception from it cancels.
     Raises ConversionError for a fault of the model's files, and OSError for one of the disk.
     """

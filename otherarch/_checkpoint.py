@@ -1,29 +1,30 @@
 """A Hugging Face model folder: picks its architecture and joins settings, vocabulary and weights."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from otherarch._architecture import Architecture
 from otherarch._errors import GET_A_GGUF, ConversionError
 from otherarch._llama import Llama
-from otherarch._model import Metadata, Model, Tensor
-from otherarch._safetensors import StoredTensor, find_tensors
+from otherarch._model import Model
+from otherarch._safetensors import find_tensors
 from otherarch._settings import Settings, read_json
-from otherarch._vocabulary import Vocabulary, read_vocabulary
+from otherarch._weights import Weights
 
 
-class Architecture(Metadata, Protocol):
-    gguf_name: str
-    vocabulary_size: int
+class _Family(NamedTuple):
+    title: str
+    model_type: str
+    classes: tuple[str, ...]  # as "architectures" in config.json has them
+    read: Callable[[Path], Architecture]
 
-    def tensors(self, stored: Mapping[str, StoredTensor]) -> list[Tensor]: ...
 
-
-# By the class name in config.json; each is built from that file's path.
-_ARCHITECTURES: dict[str, Callable[[Path], Architecture]] = {"LlamaForCausalLM": Llama, "LLaMAForCausalLM": Llama}
-_CLASS_OF_MODEL_TYPE = {"llama": "LlamaForCausalLM"}
+_FAMILIES = [
+    _Family("Llama", "llama", ("LlamaForCausalLM", "LLaMAForCausalLM"), Llama),
+]
 
 
 class _Identity(Settings):
@@ -32,19 +33,29 @@ class _Identity(Settings):
     quantization_config: dict[str, Any] | None = None
 
 
-def read_settings(folder: Path) -> tuple[Architecture, Vocabulary]:
-    config_path = folder / "config.json"
-    identity = read_json(config_path, _Identity)
-    name = next(iter(identity.architectures), _CLASS_OF_MODEL_TYPE.get(identity.model_type, identity.model_type))
-    if name not in _ARCHITECTURES:
-        raise ConversionError(f"its architecture is {name}, and only Llama can be converted. {GET_A_GGUF}")
+def read_settings(folder: Path) -> Architecture:
+    identity = read_json(folder / "config.json", _Identity)
+    family = _family_of(identity)
     if identity.quantization_config:
         method = identity.quantization_config.get("quant_method", "an unnamed method")
         raise ConversionError(f"its weights are already quantized, with {method}. {GET_A_GGUF}")
-    architecture = _ARCHITECTURES[name](config_path)
-    return architecture, read_vocabulary(folder, architecture.vocabulary_size)
+    return family.read(folder)
+
+
+def _family_of(identity: _Identity) -> _Family:
+    name = next(iter(identity.architectures), identity.model_type)
+    for family in _FAMILIES:
+        if name in (family.model_type, *family.classes):
+            return family
+    titles = ", ".join(dict.fromkeys(family.title for family in _FAMILIES))
+    raise ConversionError(f"its architecture is {name}, and only these can be converted: {titles}. {GET_A_GGUF}")
 
 
 def read_checkpoint(folder: Path) -> Model:
-    architecture, vocabulary = read_settings(folder)
-    return Model(architecture.gguf_name, [architecture, vocabulary], architecture.tensors(find_tensors(folder)))
+    architecture = read_settings(folder)
+    weights = Weights(find_tensors(folder))
+    model = Model(
+        architecture.gguf_name, [architecture], architecture.tensors(weights), architecture.projector(weights)
+    )
+    weights.check_all_taken()
+    return model

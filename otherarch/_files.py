@@ -1,6 +1,9 @@
-"""Which files of a Hugging Face model a conversion reads. Works on names, so it serves a remote listing too."""
+"""Which files a conversion reads and writes. Sources are chosen by name, which serves a remote listing too."""
 
-from collections.abc import Collection
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 SHARD_INDEX = "model.safetensors.index.json"
 SINGLE_WEIGHTS = "model.safetensors"
@@ -28,3 +31,19 @@ def weight_files(names: Collection[str]) -> list[str]:
     if SINGLE_WEIGHTS in names:
         return [SINGLE_WEIGHTS]
     return sorted(name for name in names if name.endswith(".safetensors") and not name.startswith(_NOT_THE_MODEL))
+
+
+def projector_path(model: Path) -> Path:
+    """Where the encoder of images or audio goes, if the model written to `model` has one."""
+    return model.with_name(f"mmproj-{model.name}")
+
+
+@contextmanager
+def whole_or_absent(destination: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `destination` if the block ends well and is removed if not."""
+    partial = destination.with_name(f"{destination.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield partial
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,24 +1,27 @@
 """The Llama architecture: its settings, and its tensors under GGUF's names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import gguf
 from pydantic import PositiveFloat, PositiveInt
 
+from otherarch._architecture import Architecture
 from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
 from otherarch._model import Floats, Tensor
 from otherarch._rope import RopeConfig, read_rope
 from otherarch._safetensors import StoredTensor
 from otherarch._settings import read_json
+from otherarch._vocabulary import read_vocabulary
+from otherarch._weights import Weights
 
 _ROTATED = (".attn_q.", ".attn_k.")
 # Older checkpoints saved this buffer, which follows from the settings.
 _DERIVED = ".rotary_emb.inv_freq"
 
 
-class _Config(RopeConfig):
+class LlamaConfig(RopeConfig):
     vocab_size: PositiveInt
     hidden_size: PositiveInt
     intermediate_size: PositiveInt
@@ -33,19 +36,21 @@ class _Config(RopeConfig):
     mlp_bias: bool = False
 
 
-class Llama:
+class Llama(Architecture):
     gguf_name = "llama"
 
-    def __init__(self, config_path: Path) -> None:
-        config = self._config = read_json(config_path, _Config)
+    def __init__(self, folder: Path, config: LlamaConfig | None = None, prefix: str = "model.") -> None:
+        """A model that holds a Llama gives that part's `config`, and the `prefix` of its tensors' names."""
+        config = self._config = config or read_json(folder / "config.json", LlamaConfig)
+        self._prefix = prefix
         if config.hidden_act not in ("silu", "swish"):
             raise ConversionError(f"config.json has hidden_act {config.hidden_act!r}, and Llama has silu. {GET_A_GGUF}")
-        self.vocabulary_size: int = config.vocab_size
         self._head_size = config.head_dim or config.hidden_size // config.num_attention_heads
         self._kv_heads = config.num_key_value_heads or config.num_attention_heads
         if self._head_size % 2 or not self._head_size or config.num_attention_heads % self._kv_heads:
             raise ConversionError(f"the head counts and sizes in config.json do not fit together. {GET_IT_AGAIN}")
         self._rope = read_rope(config, self._head_size)
+        self.vocabulary = read_vocabulary(folder, config.vocab_size)
 
     def add_to(self, writer: gguf.GGUFWriter) -> None:
         config = self._config
@@ -60,24 +65,15 @@ class Llama:
         writer.add_value_length(self._head_size)
         writer.add_layer_norm_rms_eps(config.rms_norm_eps)
         self._rope.add_to(writer)
+        self.vocabulary.add_to(writer)
 
-    def tensors(self, stored: Mapping[str, StoredTensor]) -> list[Tensor]:
-        """Account for every stored tensor: one that is missing, left over or misshapen means another model."""
-        unused = {name: tensor for name, tensor in stored.items() if not name.endswith(_DERIVED)}
+    def tensors(self, weights: Weights) -> list[Tensor]:
+        weights.ignore(_DERIVED)
         tensors = []
-        for stored_name, name, shape in self._layout("lm_head.weight" in stored):
-            source = unused.pop(stored_name, None)
-            if source is None:
-                raise ConversionError(f"the weights lack {stored_name}, which config.json implies. {GET_IT_AGAIN}")
-            if source.shape != shape:
-                raise ConversionError(
-                    f"{stored_name} has the shape {list(source.shape)}, but config.json implies {list(shape)}. "
-                    "Use the config.json that came with these weights."
-                )
+        for stored_name, name, shape in self._layout("lm_head.weight" in weights):
+            source = weights.take(stored_name, shape)
             rotated = any(part in name for part in _ROTATED)
             tensors.append(Tensor(name, shape, partial(self._pair_rotated_rows, source) if rotated else source.read))
-        if unused:
-            raise ConversionError(f"the weights hold {min(unused)}, for which config.json has no place. {GET_A_GGUF}")
         if (divisors := self._rope.frequency_divisors) is not None:
             tensors.append(Tensor("rope_freqs.weight", divisors.shape, lambda: [divisors]))
         return tensors
@@ -98,13 +94,13 @@ class Llama:
             ("mlp.up_proj", "ffn_up", (inner, width), config.mlp_bias),
             ("mlp.down_proj", "ffn_down", (width, inner), config.mlp_bias),
         )
-        yield "model.embed_tokens.weight", "token_embd.weight", (config.vocab_size, width)
+        yield f"{self._prefix}embed_tokens.weight", "token_embd.weight", (config.vocab_size, width)
         for layer in range(config.num_hidden_layers):
             for stored_part, part, shape, has_bias in layer_parts:
-                yield f"model.layers.{layer}.{stored_part}.weight", f"blk.{layer}.{part}.weight", shape
+                yield f"{self._prefix}layers.{layer}.{stored_part}.weight", f"blk.{layer}.{part}.weight", shape
                 if has_bias:
-                    yield f"model.layers.{layer}.{stored_part}.bias", f"blk.{layer}.{part}.bias", shape[:1]
-        yield "model.norm.weight", "output_norm.weight", (width,)
+                    yield f"{self._prefix}layers.{layer}.{stored_part}.bias", f"blk.{layer}.{part}.bias", shape[:1]
+        yield f"{self._prefix}norm.weight", "output_norm.weight", (width,)
         if has_own_output or not config.tie_word_embeddings:
             yield "lm_head.weight", "output.weight", (config.vocab_size, width)
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType as TensorType
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -18,6 +19,7 @@ class Tensor:
     name: str
     shape: tuple[int, ...]
     read: Callable[[], Iterable[Floats]]
+    required_type: TensorType | None = None  # where llama.cpp computes with no other
 
 
 class Metadata(Protocol):
@@ -29,3 +31,4 @@ class Model:
     architecture: str
     metadata: Sequence[Metadata]
     tensors: Sequence[Tensor]
+    projector: "Model | None" = None

@@ -60,10 +60,10 @@ class StoredTensor:
                     yield values.astype(np.float32, copy=False)
 
 
-def find_tensors(folder: Path) -> dict[str, StoredTensor]:
-    """Every tensor of the model in `folder`, by name. Reads only the headers."""
+def find_tensors(folder: Path, *files: Path) -> dict[str, StoredTensor]:
+    """Every tensor of the model in `folder`, or of just these `files`, by name. Reads only the headers."""
     tensors: dict[str, StoredTensor] = {}
-    for path in _shards(folder):
+    for path in files or _shards(folder):
         for tensor in _read_header(path):
             if tensor.name in tensors:
                 raise ConversionError(

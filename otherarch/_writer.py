@@ -2,8 +2,8 @@
 
 import math
 import os
-import uuid
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import gguf
@@ -12,6 +12,7 @@ from gguf import GGMLQuantizationType as TensorType
 
 from otherarch._constants import VERSION
 from otherarch._errors import GET_IT_AGAIN, ConversionError
+from otherarch._files import projector_path, whole_or_absent
 from otherarch._model import Model, Tensor
 
 _Plan = list[tuple[Tensor, TensorType]]
@@ -20,14 +21,26 @@ _Plan = list[tuple[Tensor, TensorType]]
 def write_gguf(
     model: Model, destination: Path, output_type: str, on_progress: Callable[[int, int], None] | None
 ) -> None:
-    plan = _choose_types(model, TensorType[output_type])
-    partial = destination.with_name(f"{destination.name}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        _write_header(partial, model, plan, destination.stem, output_type)
-        _append_tensors(partial, plan, on_progress or (lambda _done, _total: None))
-        partial.replace(destination)
-    finally:
-        partial.unlink(missing_ok=True)
+    """The projector gets its name first, so a model's file never exists without it."""
+    files = [(model, destination, output_type)]
+    if model.projector:
+        # An encoder is small, and suffers from few bits far more than the model that it serves.
+        files.append((model.projector, projector_path(destination), "F32" if output_type == "F32" else "F16"))
+    plans = [_choose_types(part, TensorType[part_type]) for part, _, part_type in files]
+    done, total = 0, sum(_byte_size(*entry) for plan in plans for entry in plan)
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if on_progress:
+            on_progress(done, total)
+
+    advance(0)
+    with ExitStack() as stack:
+        for (part, path, part_type), plan in zip(files, plans, strict=True):
+            partial = stack.enter_context(whole_or_absent(path))
+            _write_header(partial, part, plan, destination.stem, part_type)
+            _append_tensors(partial, plan, advance)
 
 
 def _choose_types(model: Model, wanted: TensorType) -> _Plan:
@@ -35,6 +48,8 @@ def _choose_types(model: Model, wanted: TensorType) -> _Plan:
     output_layer = "output.weight" if "output.weight" in names else "token_embd.weight"
 
     def choose(tensor: Tensor) -> TensorType:
+        if tensor.required_type is not None:
+            return tensor.required_type
         if len(tensor.shape) == 1:  # llama.cpp computes with norms and biases only in F32
             return TensorType.F32
         if tensor.shape[-1] % gguf.GGML_QUANT_SIZES[wanted][0]:
@@ -69,10 +84,8 @@ def _write_header(path: Path, model: Model, plan: _Plan, name: str, output_type:
         writer.close()
 
 
-def _append_tensors(path: Path, plan: _Plan, on_progress: Callable[[int, int], None]) -> None:
+def _append_tensors(path: Path, plan: _Plan, advance: Callable[[int], None]) -> None:
     # GGUFWriter takes only whole tensors, and a large model's embedding is gigabytes in float32.
-    done, total = 0, sum(_byte_size(*entry) for entry in plan)
-    on_progress(done, total)
     with path.open("ab") as file:
 
         def align() -> None:
@@ -81,8 +94,7 @@ def _append_tensors(path: Path, plan: _Plan, on_progress: Callable[[int, int], N
         align()
         for tensor, tensor_type in plan:
             for data in _encode(tensor, tensor_type):
-                done += file.write(data)
-                on_progress(done, total)
+                advance(file.write(data))
             align()
         file.flush()
         os.fsync(file.fileno())

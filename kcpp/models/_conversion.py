@@ -1,7 +1,7 @@
 """Converts a model once, and finds the result again."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,9 @@ import otherarch
 from kcpp._errors import ModelError
 from kcpp.models._progress import CONVERTING, Progress, Report
 from kcpp.models._store import key, locked, models_folder, safe_name
+
+# Called as otherarch.convert is: source, destination, output type, progress.
+Converter = Callable[[Path, Path, str, Callable[[int, int], None]], None]
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Conversion:
         with self._named_errors():
             otherarch.check_settings(folder)
 
-    def run(self, folder: Path, report: Report) -> Path:
+    def run(self, source: Path, report: Report, convert: Converter | None = None) -> Path:
         path = self.path
         if path.is_file():
             return path
@@ -45,7 +48,7 @@ class Conversion:
                 for leftover in home.glob("*/*.part"):  # of a process that was killed
                     leftover.unlink()
                 path.parent.mkdir(exist_ok=True)
-                otherarch.convert(folder, path, self.output_type, on_progress)
+                (convert or otherarch.convert)(source, path, self.output_type, on_progress)
                 for outdated in home.iterdir():
                     if outdated.is_dir() and outdated != path.parent:
                         shutil.rmtree(outdated, ignore_errors=True)  # Windows keeps a file that is in use

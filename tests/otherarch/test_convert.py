@@ -94,7 +94,7 @@ def test_other_weights_in_the_folder_are_left_alone(tmp_path, folder, output):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"architectures": ["Qwen2ForCausalLM"]}, "architecture is Qwen2ForCausalLM, and only Llama"),
+        ({"architectures": ["OlmoForCausalLM"]}, "is OlmoForCausalLM, and only these can be converted: Llama"),
         ({"architectures": None, "model_type": "mamba"}, "architecture is mamba"),
         ({"quantization_config": {"quant_method": "awq"}}, "already quantized, with awq"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "RoPE scaling of type 'dynamic'"),

@@ -45,7 +45,7 @@ def tiny_model(kind: str, folder: Path, *, quantized: bool = False, **named_temp
 @cache
 def _vocabulary():
     # What small_model() holds, read from its source: parsing it back out of the GGUF takes seconds.
-    return read_settings(small_model_folder())[1]
+    return read_settings(small_model_folder()).vocabulary
 
 
 class _Builder:
