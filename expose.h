@@ -351,6 +351,7 @@ typedef struct kcpp_request {
     int32_t n_keep;              /* first tokens of a raw prompt that are never trimmed; -1: as many as can be */
     const char* cache_key;       /* approximate reuse stays among requests that have the same */
     size_t cache_key_length;
+    int32_t explain_scores; /* scores also say what the samplers and bans did; see kcpp_token_score */
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -425,12 +426,38 @@ typedef struct kcpp_event {
     int32_t approximate_tokens; /* of reused_tokens, those that are not as a cold read would have left them */
 } kcpp_event;
 
-/* The records of a text or prompt-scores event: each token in order, followed by its alternatives. */
+/* What took a token out of the draw. From KCPP_REMOVAL_TOP_K on, each is a stage of kcpp_sampling. */
+typedef enum kcpp_removal {
+    KCPP_REMOVAL_NONE = 0,
+    KCPP_REMOVAL_SUPPRESSED = 1, /* the model's file rules it out */
+    KCPP_REMOVAL_BAN = 2,
+    KCPP_REMOVAL_END_HELD = 3, /* it would end the reply, which may not end yet */
+    KCPP_REMOVAL_LOGIT_BIAS = 4,
+    KCPP_REMOVAL_GRAMMAR = 5,
+    KCPP_REMOVAL_TOP_K = 6,
+    KCPP_REMOVAL_TOP_A = 7,
+    KCPP_REMOVAL_TOP_P = 8,
+    KCPP_REMOVAL_MIN_P = 9,
+    KCPP_REMOVAL_TFS = 10,
+    KCPP_REMOVAL_TYPICAL = 11,
+    KCPP_REMOVAL_TEMPERATURE = 12,
+    KCPP_REMOVAL_NSIGMA = 13,
+    KCPP_REMOVAL_INFILL = 14,
+    KCPP_REMOVAL_XTC = 15,
+    KCPP_REMOVAL_MIROSTAT = 16
+} kcpp_removal;
+
+/* The records of a text or prompt-scores event: each token in order, followed by its alternatives. With
+ * `explain_scores`, the texts that bans took back at its place come after those, up to eight of them, token by token.
+ */
 typedef struct kcpp_token_score {
     size_t size;
     int32_t token;
-    int32_t rank;  /* 0 for the token itself; its alternatives count from 1, the likeliest first */
+    int32_t rank;  /* 0 for the token itself; its alternatives count from 1, and each text taken back from -1 down */
     float logprob; /* not a number for a prompt's first token */
+    int32_t removed_by;  /* a kcpp_removal */
+    float final_logprob; /* after every stage; not a number without `explain_scores`, or if the token was forced */
+    int32_t ban;         /* for a negative rank, the ban's index in the request's list; otherwise -1 */
 } kcpp_token_score;
 
 /* The records of a finished event: one for each ban that sent the reply back. */

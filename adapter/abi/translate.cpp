@@ -124,6 +124,7 @@ ReplyOptions reply_of(const kcpp_request& given) {
     reply.min_tokens = given.min_tokens;
     reply.top_logprobs = given.top_logprobs;
     reply.post_sampling_probs = given.post_sampling_probs != 0;
+    reply.explain_scores = given.explain_scores != 0;
     reply.trim_stop = given.trim_stop != 0;
     reply.ban_eos_token = given.ban_eos_token != 0;
     reply.bypass_eos = given.bypass_eos != 0;
@@ -245,7 +246,8 @@ std::vector<kcpp_token_score> scores_of(const Event& event) {
     std::vector<kcpp_token_score> records;
     records.reserve(event.scores.size());
     for (const ScoredToken& score : event.scores) {
-        records.push_back({sizeof(kcpp_token_score), score.token, score.rank, score.logprob});
+        records.push_back({sizeof(kcpp_token_score), score.token, score.rank, score.logprob,
+                           static_cast<int32_t>(score.removed_by), score.final_logprob, score.ban});
     }
     return records;
 }

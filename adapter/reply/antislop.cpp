@@ -15,6 +15,7 @@ namespace {
 constexpr int most_suspects = 32;
 constexpr int setbacks_before_all_is_exact = 128;
 constexpr int soft_ban_stream = 16;
+constexpr int most_detours_noted = 8; // at one position
 
 } // namespace
 
@@ -82,8 +83,10 @@ bool Reply::reject_for_phrase() {
         ++rewinds_[matches_[index].ban];
         bans_stepped_in_ = true;
         if (is_exact || (keep == 0 && begin == length() - 1)) {
+            note_detour(length() - 1, matches_[index].ban);
             forbid_last_token();
         } else {
+            note_detour(begin, matches_[index].ban);
             origin.suspects.push_back(token_at(begin));
             origin.is_exact = count(origin.suspects) >= most_suspects;
             rewind(begin);
@@ -91,6 +94,18 @@ bool Reply::reject_for_phrase() {
         return true;
     }
     return false;
+}
+
+void Reply::note_detour(int from, int ban) {
+    std::vector<ScoredToken>& detours = positions_[from].detours;
+    const auto starts_detour = [](const ScoredToken& record) { return record.rank == -1; };
+    if (!rules_.explain_scores || std::count_if(detours.begin(), detours.end(), starts_detour) == most_detours_noted) {
+        return;
+    }
+    for (int position = from; position < length(); ++position) {
+        const TokenScore& score = positions_[position].scores.front();
+        detours.push_back({score.token, score.logprob, from - position - 1, Removal::ban, score.final_logprob, ban});
+    }
 }
 
 void Reply::forbid_last_token() {

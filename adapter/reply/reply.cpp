@@ -26,7 +26,8 @@ Finish conflict() {
 
 void append_scores(std::vector<ScoredToken>& records, const std::vector<TokenScore>& scores) {
     for (int rank = 0; rank < count(scores); ++rank) {
-        records.push_back({scores[rank].token, scores[rank].logprob, rank});
+        const TokenScore& score = scores[rank];
+        records.push_back({score.token, score.logprob, rank, score.removed_by, score.final_logprob});
     }
 }
 
@@ -139,6 +140,9 @@ Token Reply::choose(Sampler& sampler, const float* logits, const float* negative
     } else {
         here.scores = sampler.last_scores(rules_.top_logprobs);
     }
+    if (rules_.explain_scores && !here.was_forced) {
+        sampler.explain(rules_.sampling, input, here.state.sampler, here.scores);
+    }
     return token;
 }
 
@@ -241,6 +245,8 @@ Released Reply::release(bool ended) {
     for (; sent_ < sent; ++sent_) {
         if (!rules_.ends_reply(token_at(sent_))) {
             append_scores(released.scores, positions_[sent_].scores);
+            const std::vector<ScoredToken>& detours = positions_[sent_].detours;
+            released.scores.insert(released.scores.end(), detours.begin(), detours.end());
             released.pieces.push_back({token_at(sent_), std::string(text_.visible_part_of(sent_))});
         }
         // Nothing can come back here, and a long list of patterns or forbidden tokens is large.

@@ -61,6 +61,7 @@ class Reply {
         Tokens suspects;       // each began a banned phrase here, though it might have gone on otherwise
         Tokens forbidden;      // none of these can be kept here, whatever follows
         bool is_exact = false; // suspects have left no way out, so a phrase that begins here is stopped at its end
+        std::vector<ScoredToken> detours; // the texts that bans took back from here, if the request asks
         // Of the token that was chosen:
         bool was_forced = false;
         bool had_free_choice = true;
@@ -83,6 +84,7 @@ class Reply {
     bool reject_last_token(const std::optional<Finish>& finish);
     void limit_matches_to_visible_text(bool has_ended);
     bool reject_for_phrase();
+    void note_detour(int from, int ban);
     void forbid_last_token();
     void forbid_every_token_that_completes_a_ban();
     void note_if_best_token_is_banned(const float* logits);

@@ -24,6 +24,7 @@ ReplyRules::ReplyRules(const ReplyOptions& options, Toolkit& toolkit)
     : vocabulary(*toolkit.model.vocabulary), sampling(options.sampling), turn_stops(options.turn_stops),
       min_tokens(options.ban_eos_token && !options.bypass_eos ? to_the_end : options.min_tokens),
       top_logprobs(options.top_logprobs), post_sampling_probs(options.post_sampling_probs),
+      explain_scores(options.explain_scores && options.top_logprobs >= 0),
       bypass_eos(options.bypass_eos && !options.grammar), render_special(options.render_special) {
     validate(sampling, vocabulary);
     if (top_logprobs > most_top_logprobs) {

@@ -39,6 +39,7 @@ struct ReplyOptions {
     int min_tokens = 0;
     int top_logprobs = -1;
     bool post_sampling_probs = false;
+    bool explain_scores = false;
     bool trim_stop = true;
     bool ban_eos_token = false;
     bool bypass_eos = false;
@@ -77,6 +78,7 @@ struct ReplyRules {
     int min_tokens;                   // no end token is drawn before this many
     int top_logprobs;
     bool post_sampling_probs;
+    bool explain_scores;
     bool bypass_eos;
     bool render_special;
 };

@@ -54,6 +54,34 @@ Token Sampler::sample(const SamplingSettings& settings, const DrawInput& input, 
     return drawn_;
 }
 
+void Sampler::explain(const SamplingSettings& settings, const DrawInput& input, SamplerState state,
+                      std::vector<TokenScore>& scores) {
+    for (const TokenScore& score : scores) {
+        watched_.push_back({score, 0});
+    }
+    sample(settings, input, state);
+    const double normaliser = candidates_.log_normaliser();
+    scores.clear();
+    for (const Watched& watched : std::exchange(watched_, {})) {
+        scores.push_back(watched.score);
+        scores.back().final_logprob = static_cast<float>(candidates_.logit_of(watched.score.token) - normaliser);
+    }
+}
+
+template <typename CauseOf> void Sampler::blame_each(CauseOf cause_of) {
+    for (Watched& watched : watched_) {
+        const float logit = candidates_.logit_of(watched.score.token);
+        if (logit == dropped && watched.score.removed_by == Removal::none) {
+            watched.score.removed_by = cause_of(watched);
+        }
+        watched.logit = logit;
+    }
+}
+
+void Sampler::blame(Removal cause) {
+    blame_each([cause](const Watched&) { return cause; });
+}
+
 // The steps that come before any cut, while logits are still indexed by token.
 void Sampler::prepare(const SamplingSettings& settings, const DrawInput& input) {
     candidates_.reset(input.logits, vocabulary_.size());
@@ -66,15 +94,21 @@ void Sampler::prepare(const SamplingSettings& settings, const DrawInput& input) 
         }
     };
     ban(&vocabulary_.special_tokens().suppressed);
+    blame(Removal::suppressed);
     std::for_each(input.bans.begin(), input.bans.end(), ban);
+    blame_each([this](const Watched& watched) {
+        return vocabulary_.is_end(watched.score.token) ? Removal::end_held : Removal::ban;
+    });
     for (const LogitBias& entry : settings.logit_bias) {
         candidates_.change(entry.token,
                            [&](double logit) { return entry.bias == dropped ? dropped : bounded(logit + entry.bias); });
     }
+    blame(Removal::logit_bias);
     apply_dry(candidates_, *input.history, settings, vocabulary_, tally_);
     if (input.allowed != nullptr) {
         drop_unless_allowed(candidates_.logits(), *input.allowed);
     }
+    blame(Removal::grammar);
 }
 
 void Sampler::run_stage(Stage stage, const SamplingSettings& settings, const Tokens& history) {
@@ -82,26 +116,37 @@ void Sampler::run_stage(Stage stage, const SamplingSettings& settings, const Tok
     switch (stage) {
     case Stage::top_k:
         keep_top_k(candidates_, settings.top_k, min_keep);
+        blame(Removal::top_k);
         break;
     case Stage::top_a:
         keep_top_a(candidates_, settings.top_a, min_keep);
+        blame(Removal::top_a);
         break;
     case Stage::top_p:
         keep_top_p_and_min_p(candidates_, settings.top_p, effective_min_p(settings), min_keep);
+        blame_each([&](const Watched& watched) {
+            const bool is_faint = std::exp(watched.logit - candidates_.max_logit()) < effective_min_p(settings);
+            return is_faint || settings.top_p >= 1 ? Removal::min_p : Removal::top_p;
+        });
         break;
     case Stage::tail_free:
         keep_tail_free(candidates_, settings.tfs, min_keep);
+        blame(Removal::tfs);
         break;
     case Stage::typical:
         keep_typical(candidates_, settings.typical, min_keep);
+        blame(Removal::typical);
         break;
     case Stage::temperature:
         apply_temperature(candidates_, dynamic_temperature(candidates_, settings));
         apply_smoothing(candidates_, settings.smoothing_factor, settings.smoothing_curve);
+        blame(Removal::temperature);
         keep_n_sigma(candidates_, settings.nsigma, min_keep);
+        blame(Removal::nsigma);
         break;
     case Stage::penalties:
         apply_penalties(candidates_, history, settings, tally_);
+        blame(Removal::none);
         break;
     }
 }
@@ -113,9 +158,11 @@ Token Sampler::draw_in_order(const SamplingSettings& settings, const DrawInput& 
     }
     if (settings.infill_sampler) {
         apply_infill(candidates_, vocabulary_, end);
+        blame(Removal::infill);
     }
     if (uniform_for(settings, input, xtc_stream) < settings.xtc_probability) {
         exclude_top_choices(candidates_, settings.xtc_threshold, min_keep_of(settings));
+        blame(Removal::xtc);
     }
     if (!uses_adaptive_p(settings)) {
         return candidates_.draw(uniform_for(settings, input, draw_stream));
@@ -131,11 +178,13 @@ Token Sampler::draw_with_mirostat(const SamplingSettings& settings, const DrawIn
     apply_penalties(candidates_, *input.history, settings, tally_);
     apply_temperature(candidates_, settings.temperature);
     apply_smoothing(candidates_, settings.smoothing_factor, settings.smoothing_curve);
+    blame(Removal::temperature);
     if (settings.mirostat == 1) {
         keep_mirostat_1(candidates_, mu, vocabulary_.size(), min_keep_of(settings));
     } else {
         keep_mirostat_2(candidates_, mu, min_keep_of(settings));
     }
+    blame(Removal::mirostat);
     const Token token = candidates_.draw(uniform_for(settings, input, draw_stream));
     mu = next_mirostat_mu(mu, scores_of(candidates_, token, 0).front().logprob, settings);
     return token;

@@ -4,6 +4,7 @@
 #include "adapter/sampling/adaptive_p.h"
 #include "adapter/sampling/candidates.h"
 #include "adapter/sampling/random.h"
+#include "adapter/sampling/removal.h"
 #include "adapter/sampling/settings.h"
 #include "adapter/sampling/token_mask.h"
 #include "adapter/sampling/token_tally.h"
@@ -32,6 +33,9 @@ struct DrawInput {
 struct TokenScore {
     Token token;
     float logprob;
+    // These two are set by Sampler::explain.
+    Removal removed_by = Removal::none;
+    float final_logprob = std::numeric_limits<float>::quiet_NaN(); // after every stage
 };
 
 // One for a model, used on one thread. It owns only scratch memory: a draw is a function of its arguments alone.
@@ -48,7 +52,20 @@ class Sampler {
     // fewer were left; the drawn one stands among them again if it is one). Empty if nothing was drawn.
     std::vector<TokenScore> last_scores(int alternatives) const;
 
+    // Repeats a draw, to say of each of `scores` what removed its token, or else what chance it had in the end.
+    void explain(const SamplingSettings& settings, const DrawInput& input, SamplerState state,
+                 std::vector<TokenScore>& scores);
+
   private:
+    struct Watched {
+        TokenScore score;
+        float logit; // as the last stage left it
+    };
+
+    // Each stage ends with this. `cause_of` is asked about the watched tokens that the stage removed.
+    template <typename CauseOf> void blame_each(CauseOf cause_of);
+    void blame(Removal cause);
+
     void prepare(const SamplingSettings& settings, const DrawInput& input);
     void run_stage(Stage stage, const SamplingSettings& settings, const Tokens& history);
     Token draw_in_order(const SamplingSettings& settings, const DrawInput& input, DecayingMean& adaptive_mean);
@@ -58,6 +75,7 @@ class Sampler {
     Candidates candidates_;
     TokenTally tally_;
     Token drawn_ = no_token;
+    std::vector<Watched> watched_; // empty except in explain()
 };
 
 // The same form of list from the model's own logits, before any stage. Also used to score every token of a prompt.

@@ -3,7 +3,9 @@
 
 #include "adapter/basics.h"
 #include "adapter/chat/chat_request.h"
+#include "adapter/sampling/removal.h"
 
+#include <limits>
 #include <map>
 
 namespace kcpp {
@@ -30,7 +32,10 @@ struct Usage {
 struct ScoredToken {
     Token token;
     float logprob;
-    int rank; // 0 for a token of the text; its alternatives follow it, from 1
+    int rank; // 0 for a token of the text; its alternatives follow it, from 1, and each text taken back from -1 down
+    Removal removed_by = Removal::none;
+    float final_logprob = std::numeric_limits<float>::quiet_NaN();
+    int ban = -1; // that took it back
 };
 
 struct Event {

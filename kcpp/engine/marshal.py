@@ -99,6 +99,7 @@ class Marshaller:
             reasoning_budget=settings.thinking_tokens,
             top_logprobs=settings.top_logprobs if settings.wants_scores else -1,
             score_prompt=settings.echo and settings.wants_scores,
+            explain_scores=request.explain,
             stream=request.stream,
             refuse_overflow=request.refuses_overflow,
         )

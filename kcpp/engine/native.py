@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import os
 from array import array
 from collections import Counter
@@ -16,6 +15,7 @@ from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.library import Library, utf8
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.marshal import Marshaller
+from kcpp.engine.scores import read_scores
 from kcpp.engine.values import (
     Chat,
     Event,
@@ -159,10 +159,10 @@ class NativeModel:
             start, end = event.reasoning_length, len(text) - event.tool_calls_length
             calls = [ToolCallDelta(**call) for call in json.loads(text[end:])] if event.tool_calls_length else ()
             return Text(
-                text[start:end].decode(), self._scores(records) if records else (), text[:start].decode(), calls
+                text[start:end].decode(), self._scores(event, records) if records else (), text[:start].decode(), calls
             )
         if event.kind == self._c.KCPP_EVENT_PROMPT_SCORES:
-            return PromptScores(self._scores(records))
+            return PromptScores(self._scores(event, records))
         usage = Usage(*(getattr(event, field.name) for field in dataclasses.fields(Usage)))
         if event.kind == self._c.KCPP_EVENT_PROGRESS:
             return Reading(usage)
@@ -175,15 +175,13 @@ class NativeModel:
             FinishReason(event.finish_reason), text.decode(), usage, request.settings.sampler_seed, dict(rewinds)
         )
 
-    def _scores(self, records: bytes) -> list[TokenScore]:
-        scores: list[TokenScore] = []
-        for record in self._library.ffi.from_buffer("kcpp_token_score[]", records):
-            if record.token not in self._spellings:
-                self._spellings[record.token] = self._fetch(self._c.kcpp_token_spelling, record.token)
-            logprob = None if math.isnan(record.logprob) else record.logprob
-            score = TokenScore(record.token, self._spellings[record.token], logprob)
-            (scores[-1].alternatives if record.rank else scores).append(score)
-        return scores
+    def _scores(self, event: Any, records: bytes) -> list[TokenScore]:
+        return read_scores(self._library, records, self._spelling, self._unfinished[event.request_id])
+
+    def _spelling(self, token: int) -> bytes:
+        if token not in self._spellings:
+            self._spellings[token] = self._fetch(self._c.kcpp_token_spelling, token)
+        return self._spellings[token]
 
     def _describe(self) -> ModelInfo:
         info = self._library.struct("kcpp_model_info")

@@ -72,6 +72,7 @@ class Request:
     stream: bool = True
     standing_bans: Sequence[str | Ban] = ()
     grammar_prefix: str = ""
+    explain: bool = False  # scores, if there are any, also say what the samplers and bans did
 
     @property
     def bans(self) -> list[str | Ban]:
@@ -132,13 +133,24 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Detour:
+    """Text that was written, and taken back because of a ban."""
+
+    ban: str
+    discarded: str
+
+
+@dataclass(frozen=True)
 class TokenScore:
-    """A prompt's first token has no `logprob`."""
+    """A prompt's first token has no `logprob`. The fields after `alternatives` need `Request.explain`."""
 
     token: int
     spelling: bytes
     logprob: float | None
     alternatives: list["TokenScore"] = field(default_factory=list)
+    removed_by: str | None = None  # a kcpp_removal's name, such as "top_k"
+    final_logprob: float | None = None  # after every stage, if none removed it
+    detours: list[Detour] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
