@@ -37,6 +37,8 @@ class ModelInfo:
     cache_ram_bytes: int
     cache_disk_bytes: int
     template_names: Sequence[str] = ()
+    vision: bool = False  # it takes images, which `kcpp.engine.media.inline` puts into a text
+    audio: bool = False
 
 
 @dataclass(frozen=True)
