@@ -1,4 +1,5 @@
 import "./styles/index.css";
+import "./state/layout";
 import { render } from "preact";
 import { App } from "./components/App";
 import { Chat } from "./state/chat";

@@ -1,7 +1,7 @@
 import type { Ref } from "preact";
+import { Icon } from "../controls/Icon";
 import type { Chat } from "../state/chat";
 import { isComposing, isTouchScreen } from "../util/input";
-import { Icon } from "./Icon";
 
 interface Props {
   chat: Chat;

@@ -1,6 +1,6 @@
 import logo from "../../../embd_res/icon.svg";
+import { Icon } from "../controls/Icon";
 import type { ModelName } from "../state/model";
-import { Icon } from "./Icon";
 
 interface Props {
   modelName: ModelName;

@@ -1,7 +1,7 @@
 import type { Usage } from "../api/completions";
+import { CopyButton } from "../controls/CopyButton";
+import { Icon } from "../controls/Icon";
 import type { ReplyStatus } from "../state/message";
-import { CopyButton } from "./CopyButton";
-import { Icon } from "./Icon";
 
 interface Props {
   text: string;

@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
+import { Icon } from "../controls/Icon";
 import { GrowingText } from "../markdown/GrowingText";
-import { Icon } from "./Icon";
 
 /** Open until the answer begins, unless the reader has chosen otherwise. */
 export function Thinking({ text, isAnswered }: { text: string; isAnswered: boolean }) {

@@ -1,6 +1,6 @@
 import { useLayoutEffect } from "preact/hooks";
+import { Icon } from "../controls/Icon";
 import type { Message } from "../state/message";
-import { Icon } from "./Icon";
 import { ReplyView } from "./ReplyView";
 import { useFollowBottom } from "./use-follow-bottom";
 

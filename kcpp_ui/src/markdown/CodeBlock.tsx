@@ -1,4 +1,4 @@
-import { CopyButton } from "../components/CopyButton";
+import { CopyButton } from "../controls/CopyButton";
 import { GrowingText } from "./GrowingText";
 
 export function CodeBlock({ code, language }: { code: string; language: string }) {

@@ -1,0 +1,173 @@
+import { batch, computed, type Signal, signal } from "@preact/signals";
+import { api, CLIENT, newId } from "../api/http";
+import type { Change, Changed, Generation, Kind, NodeData, Opened, StoryEvent, StoryFields } from "../api/types";
+import { firstFields } from "./fields";
+import { noteFiles } from "./files";
+import { Outbox, type Write } from "./outbox";
+import { Tree, type TreeNode } from "./tree";
+
+type Name = keyof StoryFields;
+/** A browser finishes a request of this size after its page has closed. */
+const KEEPALIVE_CHARACTERS = 16_000;
+
+/** A chat or story as this tab has it: what the server has sent, with the tab's unsaved changes on top. */
+export class Story {
+  readonly tree = new Tree();
+  /** From the root to the leaf. */
+  readonly path = computed(() => this.tree.pathTo(this.get("leaf")));
+  readonly isWriting = computed(() => this.tree.writing.value.length > 0);
+  readonly outbox = new Outbox((write) => this.send(write));
+  /** A new story reaches the server with its first change. */
+  readonly isStored: Signal<boolean>;
+  /** The newest revision that the event stream has brought. */
+  readonly rev = signal(0);
+
+  private readonly fields = new Map<string, Signal<unknown>>();
+  /** Answers and events travel apart, so an old event can follow a newer answer. */
+  private readonly fieldRevs = new Map<string, number>();
+  private readonly listeners = new Set<(event: StoryEvent) => void>();
+  private readonly holders = new Set<() => void>();
+
+  constructor(
+    readonly id: string,
+    readonly kind: Kind,
+    isStored: boolean,
+  ) {
+    this.isStored = signal(isStored);
+    for (const [name, value] of Object.entries(firstFields(kind))) this.fields.set(name, signal(value));
+  }
+
+  /** Subscribes to that field alone. */
+  get<Field extends Name>(name: Field): StoryFields[Field] {
+    return this.fields.get(name)?.value as StoryFields[Field];
+  }
+
+  set(set: Partial<StoryFields>): void {
+    this.change({ set });
+  }
+
+  /** Shows at once, and is saved soon after. */
+  change(change: Change): void {
+    batch(() => {
+      this.show(change);
+      this.outbox.add(change, this.rev.peek());
+    });
+  }
+
+  /** Starts `count` sibling replies under `parent`, by default the leaf, and moves the leaf to the first. */
+  generate(options: Omit<Generation, "replies" | "continue" | "length"> & { count?: number } = {}): string[] {
+    const { count = 1, parent = this.get("leaf"), ...rest } = options;
+    const { text = "", at, remove } = rest;
+    const replies = Array.from({ length: count }, newId);
+    batch(() => {
+      for (const id of replies) {
+        this.tree.put({ id, parent, role: "assistant", text, at, remove, status: "writing", created: now() });
+      }
+      this.show({ set: { leaf: replies[0] } });
+      this.outbox.add({}, this.rev.peek(), { ...rest, parent, replies });
+    });
+    return replies;
+  }
+
+  /** Lets a reply grow on. */
+  resume(node: TreeNode): void {
+    this.tree.amend(node.id, { status: "writing", error: undefined });
+    this.outbox.add({}, this.rev.peek(), { continue: node.id, length: node.data.peek().text.length });
+  }
+
+  async stop(): Promise<void> {
+    const nodes = this.tree.writing.peek().map((node) => node.id);
+    if (nodes.length === 0) return;
+    if (this.outbox.writes.peek().some((write) => write.generation)) await this.outbox.emptied();
+    await api("POST", `stories/${this.id}/stop`, { nodes });
+  }
+
+  /** Resolves when the server has every change so far. */
+  save(): Promise<void> {
+    for (const release of this.holders) release();
+    return this.outbox.emptied();
+  }
+
+  /** Whether closing the page now would lose anything. One small write that is under way still arrives. */
+  wouldLoseChanges(): boolean {
+    const [first, second] = this.outbox.writes.peek();
+    return !!first && (!!second || !!this.outbox.failure.peek() || !this.isStored.peek() || !isSmall(first));
+  }
+
+  /** For a view that gathers edits before it calls `change`: `release` is called before each `save`. */
+  beforeSave(release: () => void): () => void {
+    this.holders.add(release);
+    return () => this.holders.delete(release);
+  }
+
+  /** Calls `listener` after each event has been applied. Returns the way to stop. */
+  listen(listener: (event: StoryEvent) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  receive(event: StoryEvent): void {
+    if (event.type === "opened") {
+      this.take(event.story.rev, event.story, event);
+    } else if (event.type === "changed") {
+      this.take(event.rev, event.set, event);
+    } else if (event.type === "reading") {
+      const node = this.tree.get(event.node);
+      if (node) node.reading.value = event;
+    } else {
+      const node = this.tree.get(event.node);
+      if (!node) return;
+      const { text, reasoning = "" } = node.data.peek();
+      node.reading.value = null;
+      this.tree.amend(node.id, { text: text + event.text, reasoning: reasoning + event.reasoning });
+    }
+    for (const listener of this.listeners) listener(event);
+  }
+
+  /** Changes what is shown, and saves nothing. */
+  show({ set = {}, add = [], update = [] }: Change): void {
+    for (const node of add) this.tree.put({ ...node, created: now() });
+    for (const changes of update) this.tree.amend(changes.id, changes);
+    for (const [name, value] of Object.entries(set)) {
+      const field = this.fields.get(name);
+      if (field) field.value = value;
+    }
+  }
+
+  private take(rev: number, set: Partial<StoryFields>, { nodes, files }: Pick<Opened, "nodes" | "files">): void {
+    const writes = this.outbox.writes.peek();
+    const isUnsaved = (name: string) =>
+      writes.some((write) => name in write.set || (name === "leaf" && write.generation?.replies));
+    const fresh = Object.entries(set).filter(([name]) => !isUnsaved(name) && rev >= (this.fieldRevs.get(name) ?? 0));
+    const updates = writes.flatMap((write) => write.update);
+    const withUnsaved = (node: NodeData) => Object.assign(node, ...updates.filter(({ id }) => id === node.id));
+
+    noteFiles(Object.values(files));
+    for (const node of nodes) this.tree.put(withUnsaved(node));
+    this.show({ set: Object.fromEntries(fresh) });
+    this.rev.value = rev;
+  }
+
+  private async send({ generation, ...change }: Write): Promise<void> {
+    const path = `stories/${this.id}`;
+    if (!this.isStored.peek()) {
+      await api("PUT", path, { client: CLIENT, kind: this.kind });
+      this.isStored.value = true;
+    }
+    const body = { client: CLIENT, ...change, ...generation };
+    const init = { keepalive: isSmall(body) };
+    const { rev } = await (generation
+      ? api<Changed>("POST", `${path}/generate`, body, init)
+      : api<Changed>("PATCH", path, body, init));
+    for (const name of Object.keys(change.set)) this.fieldRevs.set(name, rev);
+    if (generation?.replies) this.fieldRevs.set("leaf", rev);
+  }
+}
+
+function isSmall(body: object): boolean {
+  return JSON.stringify(body).length < KEEPALIVE_CHARACTERS;
+}
+
+function now(): number {
+  return Date.now() / 1000;
+}
