@@ -7,7 +7,7 @@
  * Errors    A function that can fail returns a kcpp_status and describes any but KCPP_OK in `error`, which may be
  *           NULL. No exception leaves the library. llama.cpp itself can abort on a malformed model or a lost
  *           device; only a separate process contains that.
- * Threads   Any function may be called from any thread, at the same time as any other, except kcpp_model_close.
+ * Threads   Any function may be called from any thread, at the same time as any other, except those that close.
  *           One thread at a time waits for a model's events.
  *
  * The Python binding is generated from this file, less its preprocessor lines: keep to plain declarations.
@@ -233,6 +233,35 @@ KCPP_API kcpp_status kcpp_chat_tokenize(const kcpp_model* model, const kcpp_chat
 KCPP_API kcpp_status kcpp_json_schema_to_gbnf(const char* schema, size_t schema_length, kcpp_buffer* text,
                                               kcpp_error* error);
 
+/* ---- Adapters ---- */
+
+typedef enum kcpp_adapter_kind { KCPP_ADAPTER_LORA = 0, KCPP_ADAPTER_CONTROL_VECTOR = 1 } kcpp_adapter_kind;
+
+typedef struct kcpp_adapter_options {
+    size_t size;
+    const char* path; /* a GGUF file */
+    size_t path_length;
+    int32_t id;   /* chosen by the caller, and unlike that of any loaded adapter */
+    int32_t kind; /* a kcpp_adapter_kind */
+} kcpp_adapter_options;
+
+/* Makes it available to requests, and applies it to none by itself. Running replies wait while its weights are copied.
+ * KCPP_LOAD_FAILED if the file is of another kind, or for another model. */
+KCPP_API kcpp_status kcpp_adapter_load(kcpp_model* model, const kcpp_adapter_options* options, kcpp_error* error);
+
+/* Its id is free at once, and its memory once the requests that have it end. An unknown id is ignored. */
+KCPP_API kcpp_status kcpp_adapter_unload(kcpp_model* model, int32_t id, kcpp_error* error);
+
+/* Requests share a step, and anything in the cache, only where their files' contents, scales and layers are the same.
+ * Those that differ take turns. */
+typedef struct kcpp_adapter_use {
+    size_t size;
+    int32_t id;
+    float scale;         /* 0 is the same as leaving it out */
+    int32_t first_layer; /* a control vector is added after these layers and those between, counting from 0 */
+    int32_t last_layer;  /* 0: to the end */
+} kcpp_adapter_use;
+
 /* ---- Requests ---- */
 
 /* docs/sampling.md says what each stage does, and in which order they run. Every field counts, so zero is not
@@ -352,6 +381,8 @@ typedef struct kcpp_request {
     const char* cache_key;       /* approximate reuse stays among requests that have the same */
     size_t cache_key_length;
     int32_t explain_scores; /* scores also say what the samplers and bans did; see kcpp_token_score */
+    const kcpp_adapter_use* adapters;
+    size_t adapter_count;
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -473,6 +504,94 @@ typedef struct kcpp_ban_use {
  * sizes: step through it by their `size`. If either buffer is too small, both say what they need. */
 KCPP_API kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* event, kcpp_buffer* text,
                                      kcpp_buffer* records, kcpp_error* error);
+
+/* ---- Embeddings and reranking ---- */
+
+typedef struct kcpp_embedder kcpp_embedder;
+
+typedef enum kcpp_pooling {
+    KCPP_POOLING_AUTO = 0, /* for an embedder, its file's; for a request, its embedder's */
+    KCPP_POOLING_NONE = 1, /* a vector for each token */
+    KCPP_POOLING_MEAN = 2,
+    KCPP_POOLING_CLS = 3, /* the first token's */
+    KCPP_POOLING_LAST = 4,
+    KCPP_POOLING_RANK = 5 /* a reranker's score. Such an embedder gives nothing else, and no other gives this */
+} kcpp_pooling;
+
+typedef enum kcpp_attention {
+    KCPP_ATTENTION_AUTO = 0,
+    KCPP_ATTENTION_CAUSAL = 1,
+    KCPP_ATTENTION_BIDIRECTIONAL = 2
+} kcpp_attention;
+
+typedef struct kcpp_embedder_options {
+    size_t size;
+    const char* path; /* a GGUF file */
+    size_t path_length;
+    const char* turn_folder; /* see kcpp_model_take_turns; may be empty */
+    size_t turn_folder_length;
+    uint64_t available_memory; /* as in kcpp_model_options, like the next three */
+    int32_t threads;
+    int32_t gpu_layers;
+    int32_t kernels;
+    int32_t context_size; /* tokens in one input, up to what the model was trained on; 0: 4,096 */
+    int32_t pooling;      /* a kcpp_pooling */
+    int32_t attention;    /* a kcpp_attention */
+} kcpp_embedder_options;
+
+/* Loads the model, warms it up and starts its thread. */
+KCPP_API kcpp_status kcpp_embedder_open(const kcpp_embedder_options* options, kcpp_embedder** embedder,
+                                        kcpp_error* error);
+
+/* No other call on it may be running or follow. NULL is safe. */
+KCPP_API void kcpp_embedder_close(kcpp_embedder* embedder);
+
+/* From now on the model computes in turns with the models and embedders, in any process, that name the same existing
+ * folder. Two that compute at once on the same cores each lose far more than half of their speed. */
+KCPP_API kcpp_status kcpp_model_take_turns(kcpp_model* model, const char* turn_folder, size_t turn_folder_length,
+                                           kcpp_error* error);
+
+typedef struct kcpp_embedder_info {
+    size_t size;
+    uint64_t parameters;
+    int32_t dimensions;
+    int32_t context_size;
+    int32_t pooling; /* a kcpp_pooling, and never KCPP_POOLING_AUTO */
+    int32_t threads;
+    int32_t uses_gpu;
+} kcpp_embedder_info;
+
+KCPP_API kcpp_status kcpp_embedder_describe(const kcpp_embedder* embedder, kcpp_embedder_info* info, kcpp_error* error);
+
+/* The inputs are either texts, which get the model's opening and closing tokens, or lists of ids, which do not. */
+typedef struct kcpp_embed_request {
+    size_t size;
+    const kcpp_strings* texts;
+    const int32_t* tokens; /* the lists, one after another */
+    const size_t* token_counts;
+    size_t token_list_count;
+    const char* query; /* NULL, except for a reranker, which gives each text one value: its logit for this query */
+    size_t query_length;
+    int32_t pooling;    /* a kcpp_pooling */
+    int32_t dimensions; /* keep only the first so many, before the norm; 0: all */
+    int32_t norm;       /* scale each vector to length 1 in this p-norm; 0: its largest value to 32,760; -1: not */
+    int32_t truncate;   /* an input that is too long loses its end; otherwise the call gets KCPP_CONTEXT_EXCEEDED */
+    kcpp_progress_callback on_progress; /* called on the calling thread; may be NULL */
+    void* user_data;
+} kcpp_embed_request;
+
+typedef struct kcpp_embedded {
+    size_t size;
+    int32_t tokens; /* that were read */
+    int32_t truncated_tokens;
+    int32_t vectors;
+} kcpp_embedded;
+
+/* Blocks until `values` holds every input's vectors in order, as floats, and `records` a kcpp_embedded for each input.
+ * The inputs of calls that run at the same time share passes, in turn. If either buffer is too small, both say what
+ * they need, and nothing has been computed. */
+KCPP_API kcpp_status kcpp_embed(kcpp_embedder* embedder, const kcpp_embed_request* request, kcpp_buffer* values,
+                                kcpp_buffer* records, kcpp_error* error);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #include "expose.h"
 
 #include "adapter/abi/arguments.h"
+#include "adapter/abi/embedding.h"
 #include "adapter/abi/translate.h"
 #include "adapter/engine.h"
 #include "adapter/runner/llama_backend.h"
@@ -13,6 +14,10 @@ using namespace kcpp::abi;
 
 struct kcpp_model {
     kcpp::Engine engine;
+};
+
+struct kcpp_embedder {
+    kcpp::Embedder embedder;
 };
 
 namespace {
@@ -45,6 +50,8 @@ const char* explain(kcpp_status status) {
         return "the result does not fit the buffer";
     case KCPP_TIMED_OUT:
         return "no event came in time";
+    case KCPP_CANCELLED:
+        return "the progress callback said to stop";
     default:
         return "the model has been stopped";
     }
@@ -210,6 +217,22 @@ kcpp_status kcpp_json_schema_to_gbnf(const char* schema, size_t schema_length, k
     });
 }
 
+kcpp_status kcpp_adapter_load(kcpp_model* model, const kcpp_adapter_options* options, kcpp_error* error) {
+    return guarded(error, [&] {
+        const kcpp_adapter_options& given = sized(options, "options");
+        if (given.kind != KCPP_ADAPTER_LORA && given.kind != KCPP_ADAPTER_CONTROL_VECTOR) {
+            throw InvalidArgument("kind", "is not a kcpp_adapter_kind");
+        }
+        const std::string path = text_of(given.path, given.path_length, "path");
+        const auto kind = static_cast<kcpp::AdapterKind>(given.kind);
+        return required(model, "model").engine.load_adapter(given.id, path, kind) ? KCPP_OK : KCPP_STOPPED;
+    });
+}
+
+kcpp_status kcpp_adapter_unload(kcpp_model* model, int32_t id, kcpp_error* error) {
+    return guarded(error, [&] { return required(model, "model").engine.unload_adapter(id) ? KCPP_OK : KCPP_STOPPED; });
+}
+
 kcpp_status kcpp_request_submit(kcpp_model* model, const kcpp_request* request, kcpp_error* error) {
     return guarded(error, [&] {
         return required(model, "model").engine.submit(translate(sized(request, "request"))) ? KCPP_OK : KCPP_STOPPED;
@@ -266,5 +289,40 @@ kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* e
         default:
             return KCPP_STOPPED;
         }
+    });
+}
+
+kcpp_status kcpp_embedder_open(const kcpp_embedder_options* options, kcpp_embedder** embedder, kcpp_error* error) {
+    return guarded(error, [&] {
+        required(embedder, "embedder") = nullptr;
+        *embedder = new kcpp_embedder{kcpp::Embedder(translate(sized(options, "options")))};
+        return KCPP_OK;
+    });
+}
+
+void kcpp_embedder_close(kcpp_embedder* embedder) {
+    delete embedder;
+}
+
+kcpp_status kcpp_model_take_turns(kcpp_model* model, const char* turn_folder, size_t turn_folder_length,
+                                  kcpp_error* error) {
+    return guarded(error, [&] {
+        const std::string folder = text_of(turn_folder, turn_folder_length, "turn_folder");
+        return required(model, "model").engine.take_turns(folder) ? KCPP_OK : KCPP_STOPPED;
+    });
+}
+
+kcpp_status kcpp_embedder_describe(const kcpp_embedder* embedder, kcpp_embedder_info* info, kcpp_error* error) {
+    return guarded(error, [&] {
+        translate(required(embedder, "embedder").embedder.facts(), sized(info, "info"));
+        return KCPP_OK;
+    });
+}
+
+kcpp_status kcpp_embed(kcpp_embedder* embedder, const kcpp_embed_request* request, kcpp_buffer* values,
+                       kcpp_buffer* records, kcpp_error* error) {
+    return guarded(error, [&] {
+        return embed(required(embedder, "embedder").embedder, sized(request, "request"), sized(values, "values"),
+                     sized(records, "records"));
     });
 }

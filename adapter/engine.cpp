@@ -45,8 +45,9 @@ CutStyle cut_style_for(const Model& model, const CacheOptions& options) {
 } // namespace
 
 Engine::Engine(const LoadOptions& options)
-    : model_(validate_and_load(options)), toolkit_(model_, options.no_bos_token, cut_style_for(model_, options.cache)),
-      events_(event_gathering), scheduler_(model_, options.cache, [this](Event event) { publish(std::move(event)); }),
+    : model_(validate_and_load(options)), path_(options.path),
+      toolkit_(model_, options.no_bos_token, cut_style_for(model_, options.cache)), events_(event_gathering),
+      scheduler_(model_, options.cache, [this](Event event) { publish(std::move(event)); }),
       cache_ram_budget_(scheduler_.cache().ram_budget()), cache_disk_budget_(scheduler_.cache().disk_budget()),
       caches_prompts_(options.cache.reuse != Reuse::none) {
     std::promise<void> warm;
@@ -62,6 +63,7 @@ Engine::Engine(const LoadOptions& options)
 
 bool Engine::submit(RequestOptions options) {
     options.cache_prompt = options.cache_prompt && caches_prompts_;
+    options.adapters = adapters_.set_of(options.adapter_uses);
     auto request = std::make_shared<Request>(options, toolkit_);
     const std::scoped_lock lock(mutex_);
     if (stopping_) {
@@ -87,6 +89,19 @@ bool Engine::use_cache(const std::function<void(Smartcache&)>& use) {
     }
     done.get();
     return true;
+}
+
+bool Engine::load_adapter(int id, const std::string& path, AdapterKind kind) {
+    const AdapterFile file = examine_adapter(path, kind, path_);
+    return use_cache([&](Smartcache&) { adapters_.load(id, file); });
+}
+
+bool Engine::unload_adapter(int id) {
+    return use_cache([&](Smartcache&) { adapters_.unload(id); });
+}
+
+bool Engine::take_turns(const std::string& folder) {
+    return use_cache([&](Smartcache&) { turns_.join(folder); });
 }
 
 void Engine::call() {
@@ -123,7 +138,9 @@ void Engine::run(std::promise<void> warm) {
     }
     warm.set_value();
     while (take_work()) {
+        adapters_.free_unused();
         if (scheduler_.has_work()) {
+            const std::scoped_lock turn(turns_);
             scheduler_.step();
         } else {
             do_chores_until_called();
@@ -154,7 +171,9 @@ void Engine::do_chores_until_called() {
     const auto idle_since = Clock::now();
     const auto is_called = [this] { return is_called_.load(); };
     if (is_quiet_until(idle_since + quiet_before_refresh)) {
-        while (!is_called() && scheduler_.cache().refresh_some(is_called)) {
+        for (bool has_more = true; has_more && !is_called();) {
+            const std::scoped_lock turn(turns_);
+            has_more = scheduler_.cache().refresh_some(is_called);
         }
     }
     if (is_quiet_until(idle_since + quiet_before_writing)) {

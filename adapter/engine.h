@@ -1,5 +1,6 @@
 #pragma once
 
+#include "adapter/core_turns.h"
 #include "adapter/scheduler/event_queue.h"
 #include "adapter/scheduler/scheduler.h"
 
@@ -30,6 +31,10 @@ class Engine {
     // Runs `use` on the scheduler's thread, between two steps, and throws what it throws. False if the engine has
     // stopped.
     bool use_cache(const std::function<void(Smartcache&)>& use);
+    // As in expose.h. Each is false if the engine has stopped.
+    bool load_adapter(int id, const std::string& path, AdapterKind kind);
+    bool unload_adapter(int id);
+    bool take_turns(const std::string& folder);
     uint64_t cache_ram_budget() const { return cache_ram_budget_; }
     uint64_t cache_disk_budget() const { return cache_disk_budget_; }
 
@@ -42,6 +47,9 @@ class Engine {
     void publish(Event event);
 
     Model model_;
+    std::string path_;
+    AdapterShelf adapters_{*model_.runner};
+    CoreTurns turns_;
     Toolkit toolkit_;
     EventQueue events_;
     Scheduler scheduler_;

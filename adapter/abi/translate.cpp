@@ -141,6 +141,8 @@ std::string json_of(const std::vector<ToolCallDelta>& deltas) {
     return list.dump();
 }
 
+} // namespace
+
 kernels::InstructionSet instruction_limit(int32_t choice) {
     switch (choice) {
     case KCPP_KERNELS_AUTO:
@@ -153,8 +155,6 @@ kernels::InstructionSet instruction_limit(int32_t choice) {
         throw InvalidArgument("kernels", "must be a kcpp_kernels");
     }
 }
-
-} // namespace
 
 LoadOptions translate(const kcpp_model_options& given) {
     LoadOptions options;
@@ -215,6 +215,9 @@ RequestOptions translate(const kcpp_request& given) {
     options.cache_prompt = given.cache_prompt != 0;
     options.exact_cache = given.exact_cache != 0;
     options.cache_key = text_of(given.cache_key, given.cache_key_length, "cache_key");
+    for (const auto& use : copy_of<std::vector<kcpp_adapter_use>>(given.adapters, given.adapter_count, "adapters")) {
+        options.adapter_uses.push_back({sized(&use, "adapters").id, use.scale, use.first_layer, use.last_layer});
+    }
     options.n_keep = given.n_keep;
     options.score_prompt = given.score_prompt != 0;
     options.stream = given.stream != 0;

@@ -6,6 +6,8 @@
 
 namespace kcpp::abi {
 
+kernels::InstructionSet instruction_limit(int32_t choice);
+
 // The result calls back through `given`, which must outlive it.
 LoadOptions translate(const kcpp_model_options& given);
 Chat translate(const kcpp_chat& given);

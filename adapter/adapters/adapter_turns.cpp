@@ -24,7 +24,8 @@ const AdapterSet& AdapterTurns::choose(std::vector<Running>& running) {
         }
     }
     const auto now = Clock::now();
-    if (!is_new_turn && ring_.size() > 1 && (steps_ >= most_steps || seconds_between(turn_began_, now) >= turn_seconds)) {
+    if (!is_new_turn && ring_.size() > 1 &&
+        (steps_ >= most_steps || seconds_between(turn_began_, now) >= turn_seconds)) {
         std::rotate(ring_.begin(), ring_.begin() + 1, ring_.end());
         is_new_turn = true;
     }

@@ -81,7 +81,8 @@ SequenceId Tiers::take_with_shared_start(const Transcript& saved, int length) {
     SequenceId lender = no_sequence;
     int lent = 0;
     for (SequenceId id = 0; is_rewindable_ && id < pool_.size(); ++id) {
-        const int common = common_prefix_length(pool_.tokens(id), saved.tokens);
+        const bool is_alike = pool_.transcript(id).identity.adapters == saved.identity.adapters;
+        const int common = is_alike ? common_prefix_length(pool_.tokens(id), saved.tokens) : 0;
         const int usable = std::min({common, pool_.transcript(id).exact, length}) / piece_tokens * piece_tokens;
         lender = usable > lent ? id : lender;
         lent = std::max(lent, usable);
@@ -89,7 +90,7 @@ SequenceId Tiers::take_with_shared_start(const Transcript& saved, int length) {
     // What the pool still has of this very version needs no second copy.
     for (SequenceId id = 0; id < pool_.size(); ++id) {
         const Transcript& live = pool_.transcript(id);
-        if (live.identity.lineage == saved.identity.lineage &&
+        if (live.identity.lineage == saved.identity.lineage && live.identity.adapters == saved.identity.adapters &&
             common_prefix_length(live.tokens, saved.tokens) == live.length()) {
             pool_.outdate(id);
         }

@@ -292,7 +292,14 @@ Tokens ReusePlan::respelt(const Tokens& prompt, const Tokens& cached) const {
     return tokens;
 }
 
-ReusePlan plan_reuse(const Demand& demand, const std::vector<Offer>& offers, const Costs& costs, int most_staleness) {
+ReusePlan plan_reuse(const Demand& demand, std::vector<Offer> offers, const Costs& costs, int most_staleness) {
+    const Transcript nothing;
+    for (Offer& offer : offers) {
+        if (offer.transcript->identity.adapters != demand.adapters) {
+            offer = Offer();
+            offer.transcript = &nothing;
+        }
+    }
     ReusePlan plan = Planner(demand, offers, costs, most_staleness).plan();
     int growth = 0;
     for (const Run& run : plan.taken) {

@@ -14,6 +14,7 @@ struct Demand {
     bool exact = false;
     const Vocabulary* spellings = nullptr; // if given, cached tokens may stand in for others that spell the same text
     int most_growth = 0;                   // how much longer that may make the prompt
+    uint64_t adapters = 0;
 };
 
 // One cached conversation, in any tier.
@@ -61,6 +62,6 @@ struct ReusePlan {
 };
 
 // No token is moved whose staleness would pass `most_staleness`.
-ReusePlan plan_reuse(const Demand& demand, const std::vector<Offer>& offers, const Costs& costs, int most_staleness);
+ReusePlan plan_reuse(const Demand& demand, std::vector<Offer> offers, const Costs& costs, int most_staleness);
 
 } // namespace kcpp

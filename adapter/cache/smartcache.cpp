@@ -37,7 +37,7 @@ ReusePlan Smartcache::plan(const Demand& demand, const std::vector<Tiers::Stored
     }
     Demand allowed = demand;
     allowed.exact = demand.exact || options_.reuse != Reuse::approximate;
-    return plan_reuse(allowed, offers, meter_.costs(), model_.facts.context_size);
+    return plan_reuse(allowed, std::move(offers), meter_.costs(), model_.facts.context_size);
 }
 
 Smartcache::Forecast Smartcache::forecast(const Demand& demand) try {
@@ -83,8 +83,9 @@ Smartcache::Start Smartcache::acquire(const Demand& demand, int reply_length) {
         pool_.rewind(start.sequence, 0); // or it would stay busy for good
     }
     const int prompt_length = std::max(0, count(start.tokens) - reply_length);
-    pool_.identify(start.sequence, {demand.owner, planned.lineage != 0 ? planned.lineage : lineages_() | 1U,
-                                    prompt_length, std::min(planned.own_from.value_or(prompt_length), prompt_length)});
+    pool_.identify(start.sequence,
+                   {demand.owner, planned.lineage != 0 ? planned.lineage : lineages_() | 1U, prompt_length,
+                    std::min(planned.own_from.value_or(prompt_length), prompt_length), demand.adapters});
 
     const int unread = count(start.tokens) - pool_.length(start.sequence) - pool_.parked_tokens(start.sequence);
     start.reused = std::max(0, count(demand.tokens) - unread);
@@ -118,8 +119,11 @@ void Smartcache::cut_out(SequenceId id, int begin, int length, bool exact) {
 
 bool Smartcache::refresh_some(const std::function<bool()>& should_stop) {
     const std::vector<SequenceId> ids = pool_.current();
-    const auto stale = std::find_if(ids.begin(), ids.end(),
-                                    [this](SequenceId id) { return pool_.transcript(id).exact < pool_.length(id); });
+    const auto stale = std::find_if(ids.begin(), ids.end(), [this](SequenceId id) {
+        const Transcript& transcript = pool_.transcript(id);
+        return transcript.exact < transcript.length() &&
+               transcript.identity.adapters == model_.runner->adapters().key();
+    });
     if (!options_.refresh || stale == ids.end()) {
         return false;
     }

@@ -74,6 +74,7 @@ template <typename Field, typename AnySnapshot> void each_field(Field& field, An
     field(transcript.identity.lineage);
     field(transcript.identity.prompt_length);
     field(transcript.identity.own_from);
+    field(transcript.identity.adapters);
     field(transcript.exact);
     field.length_of(transcript.tokens);
     field(transcript.tokens);

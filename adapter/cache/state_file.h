@@ -11,7 +11,7 @@
 
 namespace kcpp {
 
-constexpr uint64_t state_file_version = 1;
+constexpr uint64_t state_file_version = 2;
 constexpr std::string_view state_file_extension = ".kcppstate";
 constexpr std::string_view partial_file_extension = ".kcpppart";
 

@@ -19,7 +19,7 @@ std::string in_mebibytes(uint64_t bytes) {
 }
 
 bool holds_all_of(const Transcript& stored, const Transcript& live) {
-    return stored.identity.lineage == live.identity.lineage &&
+    return stored.identity.lineage == live.identity.lineage && stored.identity.adapters == live.identity.adapters &&
            common_prefix_length(stored.tokens, live.tokens) == live.length() &&
            (stored.length() > live.length() || stored.exact >= live.exact);
 }
@@ -142,6 +142,9 @@ bool Tiers::make_room_in_transit(const Snapshot& snapshot) {
 int Tiers::unwritten_tokens(const Transcript& transcript) {
     int unwritten = transcript.length();
     for (const auto& snapshot : disk_->snapshots()) {
+        if (snapshot->transcript.identity.adapters != transcript.identity.adapters) {
+            continue;
+        }
         const int common = common_prefix_length(snapshot->transcript.tokens, transcript.tokens);
         int resumable = is_rewindable_ ? common : 0;
         for (const StatePiece& piece : snapshot->pieces) {

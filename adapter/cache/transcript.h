@@ -16,6 +16,7 @@ struct Identity {
     uint64_t lineage = 0;  // the same for all versions of a conversation, of which only the newest is stored
     int prompt_length = 0; // of the latest request; its reply follows
     int own_from = 0;      // what comes before may be a card or a document that other conversations have too
+    uint64_t adapters = 0; // the key of the set that it was read with; no request with another can use any of it
 };
 
 struct Transcript {

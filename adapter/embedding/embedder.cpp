@@ -95,7 +95,8 @@ std::shared_ptr<EmbeddingJob> Embedder::prepare(EmbeddingRequest request) const 
         if (passage.truncated > 0 && !request.truncate) {
             throw ContextExceeded(field, entry, length + passage.truncated, length);
         }
-        job->offsets.push_back(job->offsets.back() + (static_cast<size_t>(job->shape.rows_for(length)) * job->shape.dimensions));
+        job->offsets.push_back(job->offsets.back() +
+                               (static_cast<size_t>(job->shape.rows_for(length)) * job->shape.dimensions));
     }
     return job;
 }

@@ -66,9 +66,9 @@ std::shared_ptr<llama_model> load_weights(const EmbedderOptions& options, kernel
     parameters.progress_callback = [](float, void*) { return true; };
     // Packed weights replace the mapped file, and cannot give way as that does.
     std::error_code ignored;
-    const bool packs = instruction_set != kernels::InstructionSet::stock &&
-                       std::filesystem::file_size(std::filesystem::u8path(options.path), ignored) <
-                           options.available_memory / 2;
+    const bool packs =
+        instruction_set != kernels::InstructionSet::stock &&
+        std::filesystem::file_size(std::filesystem::u8path(options.path), ignored) < options.available_memory / 2;
     parameters.load_mode = packs ? LLAMA_LOAD_MODE_NONE : parameters.load_mode;
     const kernels::Scope packing(packs ? instruction_set : kernels::InstructionSet::stock);
     const LoggedError logged;

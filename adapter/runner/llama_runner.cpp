@@ -1,5 +1,6 @@
 #include "adapter/runner/llama_runner.h"
 
+#include "adapter/adapters/llama_adapters.h"
 #include "adapter/runner/llama_backend.h"
 
 #include <fit.h>
@@ -167,6 +168,14 @@ size_t LlamaRunner::checkpoint_size(SequenceId sequence) {
 bool LlamaRunner::restore_checkpoint(SequenceId sequence, const State& state) {
     return llama_state_seq_set_data_ext(context_.get(), state.data(), state.size(), sequence,
                                         LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY) != 0;
+}
+
+std::shared_ptr<const Adapter> LlamaRunner::load_adapter(const AdapterFile& file) {
+    return load_llama_adapter(model_, file);
+}
+
+void LlamaRunner::apply_adapters(const AdapterSet& adapters) {
+    apply_llama_adapters(*context_, adapters);
 }
 
 } // namespace kcpp

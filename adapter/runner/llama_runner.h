@@ -37,8 +37,10 @@ class LlamaRunner final : public Runner {
     State save_checkpoint(SequenceId sequence) override;
     size_t checkpoint_size(SequenceId sequence) override;
     bool restore_checkpoint(SequenceId sequence, const State& state) override;
+    std::shared_ptr<const Adapter> load_adapter(const AdapterFile& file) override;
 
   private:
+    void apply_adapters(const AdapterSet& adapters) override;
     template <typename Use> auto with_range(SequenceId sequence, int begin, int end, const Use& use);
     State state_of(SequenceId sequence, llama_state_seq_flags flags);
     void apply_pending_shift();

@@ -2,7 +2,7 @@
 // and the scripted one to them alike.
 #pragma once
 
-#include "adapter/basics.h"
+#include "adapter/adapters/adapter_set.h"
 
 #include <functional>
 #include <limits>
@@ -87,6 +87,24 @@ class Runner {
     virtual size_t checkpoint_size(SequenceId sequence) = 0;
     // Replaces that part. The caller then removes what follows the checkpoint. False if there is no room.
     virtual bool restore_checkpoint(SequenceId sequence, const State& state) = 0;
+
+    // Throws LoadFailed.
+    virtual std::shared_ptr<const Adapter> load_adapter(const AdapterFile& /*file*/) {
+        throw LoadFailed("this kind of model takes no adapters. Leave it out");
+    }
+    // For every later decode. A sequence must be read with one set throughout.
+    void use_adapters(const AdapterSet& adapters) {
+        if (adapters.key() != adapters_.key()) {
+            apply_adapters(adapters);
+            adapters_ = adapters;
+        }
+    }
+    const AdapterSet& adapters() const { return adapters_; }
+
+  private:
+    virtual void apply_adapters(const AdapterSet& /*adapters*/) {}
+
+    AdapterSet adapters_;
 };
 
 } // namespace kcpp

@@ -73,7 +73,8 @@ bool Scheduler::waits_for_shared_start(const Request& request, int reused) {
         Lane& lane = running.lanes.front();
         const int held = pool_.length(lane.sequence);
         int fork_at = usable + count(reader.tokens(main_lane)) - count(reader.reply().tokens());
-        if (!is_worth_it || usable <= reused || fork_at <= held) {
+        if (reader.adapters().key() != request.adapters().key() || !is_worth_it || usable <= reused ||
+            fork_at <= held) {
             continue;
         }
         if (kind_ != MemoryKind::rewindable) {

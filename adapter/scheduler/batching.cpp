@@ -83,6 +83,10 @@ Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, con
     order.reserve(running.size());
     int writing_lanes = 0;
     for (Running& each : running) {
+        if (each.rests) {
+            std::for_each(each.lanes.begin(), each.lanes.end(), [](Lane& lane) { lane.chunk = 0; });
+            continue;
+        }
         const int backlog = each.unread(pool) - count(each.lanes);
         order.emplace_back(backlog, &each);
         writing_lanes += backlog == 0 ? count(each.lanes) : 0;
@@ -90,7 +94,8 @@ Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, con
     std::sort(order.begin(), order.end());
 
     Room room{shape.batch_size, shape.outputs};
-    if (writing_lanes > 0) {
+    // A reply that rests waits for this step too.
+    if (writing_lanes > 0 || order.size() < running.size()) {
         room.entries = std::min(room.entries, writing_lanes + chunk_beside_replies);
     }
     Batch batch;

@@ -19,6 +19,7 @@ struct Lane {
 struct Running {
     std::shared_ptr<Request> request;
     std::vector<Lane> lanes; // none once it has finished
+    bool rests = false;      // other adapters than its own have this step
 
     bool is_in_batch() const;
     int unread(const SequencePool& pool, int lane) const;

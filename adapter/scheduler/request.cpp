@@ -106,8 +106,9 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit)
     : Request(options, toolkit, prepare_prompts(options, toolkit)) {}
 
 Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts)
-    : id_(options.id), usage_(usage_before_reading(prompts.main)), context_size_(prompts.context_size),
-      message_starts_(std::move(prompts.main.message_starts)), lanes_(std::move(prompts.lanes)),
+    : id_(options.id), adapters_(options.adapters), usage_(usage_before_reading(prompts.main)),
+      context_size_(prompts.context_size), message_starts_(std::move(prompts.main.message_starts)),
+      lanes_(std::move(prompts.lanes)),
       reply_(prompts.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
       reader_(std::move(prompts.reader)), owners_(owners_for(options)),
       may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
@@ -136,6 +137,7 @@ std::vector<int> Request::message_starts(int lane) const {
 Demand Request::demand(int lane) const {
     const int length = count(tokens(lane));
     Demand demand{tokens(lane), length - 1, owners_.at(lane), exact_cache_};
+    demand.adapters = adapters_.key();
     if (wants_cold_start()) {
         demand.reusable = 0;
     } else if (lane == main_lane && scored_ < scores_wanted_) {

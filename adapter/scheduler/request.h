@@ -1,5 +1,6 @@
 #pragma once
 
+#include "adapter/adapters/adapter_shelf.h"
 #include "adapter/cache/reuse_plan.h"
 #include "adapter/chat/reply_reader.h"
 #include "adapter/scheduler/lane_text.h"
@@ -18,6 +19,8 @@ struct RequestOptions {
     std::string suffix;
     std::string negative_prompt;
     std::string cache_key;
+    std::vector<AdapterUse> adapter_uses;
+    AdapterSet adapters; // which the engine finds for those
     ReplyOptions reply;
     int max_context_length = 0;
     int n_keep = 0;
@@ -43,6 +46,7 @@ class Request {
 
     RequestId id() const { return id_; }
     const Reply& reply() const { return reply_; }
+    const AdapterSet& adapters() const { return adapters_; }
     int lanes() const { return count(lanes_); }
     const LaneText& text(int lane) const { return lanes_.at(lane); }
     const Tokens& tokens(int lane) const { return text(lane).tokens(); }
@@ -91,6 +95,7 @@ class Request {
     Event event(EventKind kind) const;
 
     RequestId id_;
+    AdapterSet adapters_;
     Usage usage_;
     int context_size_;
     std::vector<int> message_starts_; // as distances from the prompt's end, which respelling changes least

@@ -73,17 +73,23 @@ bool Scheduler::compute() {
     try {
         while (true) {
             const MemoryShape& shape = runner_.shape();
+            const AdapterSet& adapters = turns_.choose(running_);
             const Batch batch = compose_batch(running_, pool_, shape, pacer_.chunk(shape.batch_size));
             if (!pool_.make_room(count(batch))) {
                 pause_youngest();
                 continue;
             }
+            const bool changes_adapters = adapters.key() != runner_.adapters().key();
+            runner_.use_adapters(adapters);
             const auto started = Clock::now();
             const bool with_shift = runner_.has_pending_shift();
             const DecodeResult result = runner_.decode(batch, [this] { return is_batch_abandoned(); });
             if (result == DecodeResult::done) {
                 const double seconds = seconds_between(started, Clock::now());
-                cache_.meter().note_step(count(batch), seconds, with_shift);
+                // After a change of adapters, much of a short step's time went into planning it.
+                if (!changes_adapters || seconds > cheap_seconds) {
+                    cache_.meter().note_step(count(batch), seconds, with_shift);
+                }
                 pacer_.record(with_shift ? 0 : count(batch), seconds);
                 pool_.record(batch);
                 return true;

@@ -2,6 +2,7 @@
 // Reading a prompt, writing a reply, resuming after a pause and replaying after a rewind are all that same step.
 #pragma once
 
+#include "adapter/adapters/adapter_turns.h"
 #include "adapter/cache/smartcache.h"
 #include "adapter/scheduler/batching.h"
 #include "adapter/scheduler/chunk_pacer.h"
@@ -63,6 +64,7 @@ class Scheduler {
     SequencePool& pool_;
     Sampler sampler_;
     ChunkPacer pacer_;
+    AdapterTurns turns_;
     std::deque<std::shared_ptr<Request>> waiting_;
     std::vector<Running> running_; // oldest first
 };

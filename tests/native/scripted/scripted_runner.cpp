@@ -1,5 +1,6 @@
 #include "tests/native/scripted/scripted_runner.h"
 
+#include "adapter/runner/gguf_header.h"
 #include "tests/native/scripted/script.h"
 #include "tests/native/scripted/scripted_vocabulary.h"
 
@@ -53,6 +54,31 @@ void ScriptedRunner::validate(const Batch& batch) const {
         }
         require(entry.position == next[entry.sequence]++, "a sequence grows only at its end");
     }
+    for (const Cell& cell : cells_) {
+        const auto owns_it = [&](const auto& sequence) { return cell.owners[sequence.first]; };
+        require(cell.adapters == adapters().key() || std::none_of(next.begin(), next.end(), owns_it),
+                "a sequence was read with other adapters");
+    }
+}
+
+std::shared_ptr<const Adapter> ScriptedRunner::load_adapter(const AdapterFile& file) {
+    const bool is_lora = file.kind == AdapterKind::lora;
+    if (!file.path.empty() &&
+        GgufHeader(file.path).text("general.architecture") != (is_lora ? "scripted" : "controlvector")) {
+        throw LoadFailed("it was made for another model");
+    }
+    auto adapter = std::make_shared<Adapter>(file);
+    adapter->first_layer = is_lora ? 0 : 1;
+    adapter->last_layer = is_lora ? 0 : 8;
+    return adapter;
+}
+
+Tokens ScriptedRunner::adapted_context(SequenceId sequence) const {
+    Tokens tokens = context(sequence);
+    if (adapters().key() != 0) {
+        tokens.insert(tokens.begin(), static_cast<Token>(adapters().key()));
+    }
+    return tokens;
 }
 
 DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
@@ -77,14 +103,14 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
             return DecodeResult::interrupted;
         }
         if (batch[index].wants_logits) {
-            logits_[index] = logits_after(context(batch[index].sequence), added_words_);
+            logits_[index] = logits_after(adapted_context(batch[index].sequence), added_words_);
         }
     }
     return DecodeResult::done;
 }
 
 void ScriptedRunner::store(const BatchEntry& entry, Trace& before) {
-    cells_.push_back({{entry.token, entry.position, before.then(entry.token)}, {}});
+    cells_.push_back({{entry.token, entry.position, before.then(entry.token), adapters().key()}, {}});
     cells_.back().owners.set(entry.sequence);
     before.add(cells_.back().trace);
     if (shape_.kind == MemoryKind::rewindable) {

@@ -27,6 +27,8 @@ class ScriptedRunner final : public Runner {
     State save_checkpoint(SequenceId sequence) override;
     size_t checkpoint_size(SequenceId sequence) override { return save_checkpoint(sequence).size(); }
     bool restore_checkpoint(SequenceId sequence, const State& state) override;
+    // Any GGUF file for this architecture, or with no path none at all. Each set of adapters babbles its own way.
+    std::shared_ptr<const Adapter> load_adapter(const AdapterFile& file) override;
 
     // What the model would see of the sequence. Throws if that has a gap, or disagrees with itself.
     Tokens context(SequenceId sequence) const;
@@ -55,6 +57,7 @@ class ScriptedRunner final : public Runner {
         Token token;
         int position;
         Trace trace;
+        uint64_t adapters;
     };
     struct Cell : Content {
         std::bitset<256> owners;
@@ -66,6 +69,7 @@ class ScriptedRunner final : public Runner {
     };
 
     void validate(const Batch& batch) const;
+    Tokens adapted_context(SequenceId sequence) const;
     void store(const BatchEntry& entry, Trace& before);
     std::vector<Content> contents(SequenceId sequence) const;
     Trace trace_of(SequenceId sequence) const;
