@@ -5,3 +5,4 @@ VERSION = 1
 
 OUTPUT_TYPES = ("Q8_0", "Q4_0", "F16", "BF16", "F32")
 DEFAULT_OUTPUT_TYPE = "Q8_0"
+AS_STORED = ""  # the output type that keeps an old file's own

@@ -10,6 +10,16 @@ from gguf import GGMLQuantizationType as TensorType
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
+VALUES_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A tensor's bytes in a type that GGUF has, in runs of whole rows."""
+
+    type: TensorType
+    read: Callable[[], Iterable[Bytes]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,7 @@ class Tensor:
     shape: tuple[int, ...]
     read: Callable[[], Iterable[Floats]]
     required_type: TensorType | None = None  # where llama.cpp computes with no other
+    encoded: Encoded | None = None  # as its file has it, for a conversion that keeps the types
 
 
 class Metadata(Protocol):
@@ -32,3 +43,4 @@ class Model:
     metadata: Sequence[Metadata]
     tensors: Sequence[Tensor]
     projector: "Model | None" = None
+    file_type: int | None = None  # the mix of encoded types, where its file names it

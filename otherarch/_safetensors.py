@@ -11,13 +11,12 @@ from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
 from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
 from otherarch._files import SHARD_INDEX, SINGLE_WEIGHTS, weight_files
-from otherarch._model import Floats
+from otherarch._model import VALUES_AT_ONCE, Floats
 from otherarch._settings import Settings, read_json, refuse_stand_in
 
 _STORED_AS: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
-_VALUES_AT_ONCE = 1 << 20
 
 
 class _Entry(Settings):
@@ -45,7 +44,7 @@ class StoredTensor:
         stored_as = _STORED_AS[self.dtype]
         rows, row_shape = self.shape[0], self.shape[1:]
         row_length = math.prod(row_shape)
-        step = max(1, _VALUES_AT_ONCE // (row_length * row_multiple)) * row_multiple
+        step = max(1, VALUES_AT_ONCE // (row_length * row_multiple)) * row_multiple
         with self.path.open("rb") as file:
             file.seek(self.offset)
             for first in range(0, rows, step):

@@ -113,7 +113,7 @@ def test_shards(tmp_path):
 
 
 def test_tensors_larger_than_one_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(_safetensors, "_VALUES_AT_ONCE", 64 * 21)  # 21 rows would end inside a head
+    monkeypatch.setattr(_safetensors, "VALUES_AT_ONCE", 64 * 21)  # 21 rows would end inside a head
     save_random_model(tmp_path)
     assert relative_error(tmp_path) < 1e-4
 

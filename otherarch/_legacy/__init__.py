@@ -1,0 +1,1 @@
+"""Model files from before GGUF, and GGUF version 1."""
