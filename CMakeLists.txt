@@ -89,6 +89,11 @@ set(native kcpp/engine/_native)
 install(TARGETS kcpp LIBRARY DESTINATION ${native} RUNTIME DESTINATION ${native})
 install(FILES "${CMAKE_BINARY_DIR}/declarations.py" DESTINATION ${native})
 install(DIRECTORY "${KCPP_LLAMA_PREFIX}/lib/" "${KCPP_LLAMA_PREFIX}/licenses" DESTINATION ${native})
+# Some files from before GGUF hold a damaged vocabulary, or none.
+find_path(llama_vocabularies ggml-vocab-mpt.gguf PATHS ENV LLAMA_CPP_SOURCE "${KCPP_LLAMA_PREFIX}/../source"
+          PATH_SUFFIXES models NO_DEFAULT_PATH NO_CACHE REQUIRED)
+install(FILES "${llama_vocabularies}/ggml-vocab-mpt.gguf" "${llama_vocabularies}/ggml-vocab-refact.gguf"
+        DESTINATION otherarch/_vocabularies)
 
 if(KCPP_TESTS)
     add_subdirectory(tests/native)

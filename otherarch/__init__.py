@@ -6,20 +6,26 @@ Importing this package is cheap: NumPy and gguf load only when a model is checke
 from collections.abc import Callable
 from pathlib import Path
 
-from otherarch._constants import DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION
+from otherarch._constants import AS_STORED, DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION
 from otherarch._errors import ConversionError
-from otherarch._files import projector_path, settings_files, weight_files
+from otherarch._files import projector_path, settings_files, weight_files, whole_or_absent
+from otherarch._legacy._files import is_legacy, legacy_files
 
 __all__ = [
+    "AS_STORED",
     "DEFAULT_OUTPUT_TYPE",
     "OUTPUT_TYPES",
     "VERSION",
     "ConversionError",
     "check_settings",
     "convert",
+    "convert_legacy",
+    "is_legacy",
+    "legacy_files",
     "projector_path",
     "settings_files",
     "weight_files",
+    "whole_or_absent",
 ]
 
 
@@ -45,6 +51,29 @@ def convert(
     from otherarch._checkpoint import read_checkpoint
     from otherarch._writer import write_gguf
 
+    _check_type(output_type)
+    write_gguf(read_checkpoint(folder), destination, output_type, on_progress)
+
+
+def convert_legacy(
+    file: Path,
+    destination: Path,
+    output_type: str = AS_STORED,
+    on_progress: Callable[[int, int], None] | None = None,
+    forced_version: int = 0,
+) -> None:
+    """As `convert`, for a file from before GGUF or of GGUF version 1. Its quantization is kept, unless one is named.
+
+    `forced_version` is one of KoboldCpp's numbers for these formats, and overrules what the file says of itself.
+    """
+    from otherarch._legacy._families import read_legacy
+    from otherarch._writer import write_gguf
+
+    if output_type != AS_STORED:
+        _check_type(output_type)
+    write_gguf(read_legacy(file, forced_version), destination, output_type, on_progress)
+
+
+def _check_type(output_type: str) -> None:
     if output_type not in OUTPUT_TYPES:
         raise ConversionError(f"{output_type} is not a type that can be written. Choose {', '.join(OUTPUT_TYPES)}.")
-    write_gguf(read_checkpoint(folder), destination, output_type, on_progress)

@@ -8,8 +8,10 @@ from pydantic import Field
 
 from otherarch._architecture import Architecture
 from otherarch._errors import GET_A_GGUF, ConversionError
+from otherarch._gpt2 import Gpt2
 from otherarch._llama import Llama
 from otherarch._model import Model
+from otherarch._qwen import Qwen2, Qwen3
 from otherarch._safetensors import find_tensors
 from otherarch._settings import Settings, read_json
 from otherarch._weights import Weights
@@ -24,6 +26,10 @@ class _Family(NamedTuple):
 
 _FAMILIES = [
     _Family("Llama", "llama", ("LlamaForCausalLM", "LLaMAForCausalLM"), Llama),
+    _Family("Mistral", "mistral", ("MistralForCausalLM",), Llama),
+    _Family("Qwen 2", "qwen2", ("Qwen2ForCausalLM",), Qwen2),
+    _Family("Qwen 3", "qwen3", ("Qwen3ForCausalLM",), Qwen3),
+    _Family("GPT-2", "gpt2", ("GPT2LMHeadModel",), Gpt2),
 ]
 
 

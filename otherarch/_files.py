@@ -23,7 +23,8 @@ _NOT_THE_MODEL = ("consolidated", "adapter_", ".")
 
 def settings_files(names: Collection[str]) -> list[str]:
     """The small files that describe the model, among the file names of its folder."""
-    return [name for name in _SETTINGS if name in names]
+    older_tokenizer = () if "tokenizer.json" in names else ("tokenizer.model", "added_tokens.json")
+    return [name for name in (*_SETTINGS, *older_tokenizer) if name in names]
 
 
 def weight_files(names: Collection[str]) -> list[str]:

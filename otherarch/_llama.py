@@ -1,8 +1,9 @@
-"""The Llama architecture: its settings, and its tensors under GGUF's names."""
+"""The Llama architecture, which Mistral shares: its settings, and its tensors under GGUF's names."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import gguf
 from pydantic import PositiveFloat, PositiveInt
@@ -34,10 +35,19 @@ class LlamaConfig(RopeConfig):
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     mlp_bias: bool = False
+    sliding_window: PositiveInt | None = None
+
+
+class LayerPart(NamedTuple):
+    stored_name: str
+    name: str
+    shape: tuple[int, ...]
+    has_bias: bool = False
 
 
 class Llama(Architecture):
     gguf_name = "llama"
+    _rotates_neighbours = True  # in llama.cpp's graph for this architecture
 
     def __init__(self, folder: Path, config: LlamaConfig | None = None, prefix: str = "model.") -> None:
         """A model that holds a Llama gives that part's `config`, and the `prefix` of its tensors' names."""
@@ -55,7 +65,8 @@ class Llama(Architecture):
     def add_to(self, writer: gguf.GGUFWriter) -> None:
         config = self._config
         writer.add_vocab_size(config.vocab_size)
-        writer.add_context_length(config.max_position_embeddings)
+        # llama.cpp has no window for these architectures, so it computes the same only within one.
+        writer.add_context_length(min(filter(None, (config.max_position_embeddings, config.sliding_window))))
         writer.add_embedding_length(config.hidden_size)
         writer.add_feed_forward_length(config.intermediate_size)
         writer.add_block_count(config.num_hidden_layers)
@@ -72,31 +83,34 @@ class Llama(Architecture):
         tensors = []
         for stored_name, name, shape in self._layout("lm_head.weight" in weights):
             source = weights.take(stored_name, shape)
-            rotated = any(part in name for part in _ROTATED)
+            rotated = self._rotates_neighbours and any(part in name for part in _ROTATED)
             tensors.append(Tensor(name, shape, partial(self._pair_rotated_rows, source) if rotated else source.read))
         if (divisors := self._rope.frequency_divisors) is not None:
             tensors.append(Tensor("rope_freqs.weight", divisors.shape, lambda: [divisors]))
         return tensors
 
-    def _layout(self, has_own_output: bool) -> Iterator[tuple[str, str, tuple[int, ...]]]:
-        """Each tensor's stored name, GGUF name and shape."""
+    def _layer_parts(self) -> list[LayerPart]:
         config = self._config
         width, inner = config.hidden_size, config.intermediate_size
         queries, keys = config.num_attention_heads * self._head_size, self._kv_heads * self._head_size
-        layer_parts = (
-            ("input_layernorm", "attn_norm", (width,), False),
-            ("self_attn.q_proj", "attn_q", (queries, width), config.attention_bias),
-            ("self_attn.k_proj", "attn_k", (keys, width), config.attention_bias),
-            ("self_attn.v_proj", "attn_v", (keys, width), config.attention_bias),
-            ("self_attn.o_proj", "attn_output", (width, queries), config.attention_bias),
-            ("post_attention_layernorm", "ffn_norm", (width,), False),
-            ("mlp.gate_proj", "ffn_gate", (inner, width), config.mlp_bias),
-            ("mlp.up_proj", "ffn_up", (inner, width), config.mlp_bias),
-            ("mlp.down_proj", "ffn_down", (width, inner), config.mlp_bias),
-        )
+        return [
+            LayerPart("input_layernorm", "attn_norm", (width,)),
+            LayerPart("self_attn.q_proj", "attn_q", (queries, width), config.attention_bias),
+            LayerPart("self_attn.k_proj", "attn_k", (keys, width), config.attention_bias),
+            LayerPart("self_attn.v_proj", "attn_v", (keys, width), config.attention_bias),
+            LayerPart("self_attn.o_proj", "attn_output", (width, queries), config.attention_bias),
+            LayerPart("post_attention_layernorm", "ffn_norm", (width,)),
+            LayerPart("mlp.gate_proj", "ffn_gate", (inner, width), config.mlp_bias),
+            LayerPart("mlp.up_proj", "ffn_up", (inner, width), config.mlp_bias),
+            LayerPart("mlp.down_proj", "ffn_down", (width, inner), config.mlp_bias),
+        ]
+
+    def _layout(self, has_own_output: bool) -> Iterator[tuple[str, str, tuple[int, ...]]]:
+        """Each tensor's stored name, GGUF name and shape."""
+        config, width = self._config, self._config.hidden_size
         yield f"{self._prefix}embed_tokens.weight", "token_embd.weight", (config.vocab_size, width)
         for layer in range(config.num_hidden_layers):
-            for stored_part, part, shape, has_bias in layer_parts:
+            for stored_part, part, shape, has_bias in self._layer_parts():
                 yield f"{self._prefix}layers.{layer}.{stored_part}.weight", f"blk.{layer}.{part}.weight", shape
                 if has_bias:
                     yield f"{self._prefix}layers.{layer}.{stored_part}.bias", f"blk.{layer}.{part}.bias", shape[:1]

@@ -51,7 +51,9 @@ def read_sentencepiece(path: Path) -> tuple[TokenizerFile, list[float]]:
             "byte_fallback": True,
         },
         "added_tokens": added,
-        "normalizer": {"normalizers": [PREPEND_MARK, MARK_SPACES] if normalizer.get(_ADDS_SPACE, True) else [MARK_SPACES]},
+        "normalizer": {
+            "normalizers": [PREPEND_MARK, MARK_SPACES] if normalizer.get(_ADDS_SPACE, True) else [MARK_SPACES]
+        },
     }
     return TokenizerFile.model_validate(equivalent), scores
 

@@ -21,7 +21,7 @@ class Settings(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=BaseModel)
 
 
 def refuse_stand_in(name: str, start: bytes) -> None:

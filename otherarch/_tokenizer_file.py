@@ -14,18 +14,30 @@ _LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
     r"|\s+(?!\S)|\s+"
 )
+_QWEN_WORDS = _LLAMA3_WORDS.replace("{1,3}", "")
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_TEKKEN_WORDS = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}*{_LOWER}+|[^\r\n\p{{L}}\p{{N}}]?{_UPPER}+{_LOWER}*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 _BYTES_BY_WORD = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
+
+
+def _split_by(words: str) -> list[dict[str, Any]]:
+    split = {"type": "Split", "pattern": {"Regex": words}, "behavior": "Isolated", "invert": False}
+    return [split, {**_BYTES_BY_WORD, "use_regex": False}]
+
+
 # llama.cpp's name for each pre-tokenizer, and the steps that it stands for.
 _PRE_TOKENIZERS: dict[str, list[dict[str, Any]]] = {
     "gpt-2": [_BYTES_BY_WORD],
     "smollm": [{"type": "Digits", "individual_digits": True}, _BYTES_BY_WORD],
-    "llama-bpe": [
-        {"type": "Split", "pattern": {"Regex": _LLAMA3_WORDS}, "behavior": "Isolated", "invert": False},
-        {**_BYTES_BY_WORD, "use_regex": False},
-    ],
+    "llama-bpe": _split_by(_LLAMA3_WORDS),
+    "qwen2": _split_by(_QWEN_WORDS),
+    "tekken": _split_by(_TEKKEN_WORDS),
 }
-_MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
-_PREPEND_MARK = {"type": "Prepend", "prepend": SPACE_MARK}
+MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
+PREPEND_MARK = {"type": "Prepend", "prepend": SPACE_MARK}
 _METASPACE = {"type": "Metaspace", "replacement": SPACE_MARK, "split": False}
 
 
@@ -89,7 +101,7 @@ class _Bpe(Settings):
 
 @dataclass(frozen=True)
 class ByteLevel:
-    """Bytes written as printable characters, split into words before merging: GPT-2, SmolLM, Llama 3."""
+    """Bytes written as printable characters, split into words before merging: GPT-2, SmolLM, Llama 3, Qwen."""
 
     pre_tokenizer: str
 
@@ -128,14 +140,16 @@ class TokenizerFile(Settings):
         if kind is None:
             steps = self.normalizer.flattened() + self.pre_tokenizer.flattened()
             raise _unknown(f"prepares text in an unknown way ({', '.join(step.type for step in steps) or 'no steps'})")
-        # llama.cpp ties this option to the Llama 3 pre-tokenizer.
-        if self.model.ignore_merges and kind != ByteLevel("llama-bpe"):
+        # llama.cpp ties this option to two pre-tokenizers.
+        if self.model.ignore_merges and kind not in (ByteLevel("llama-bpe"), ByteLevel("tekken")):
             raise _unknown("sets ignore_merges")
         return kind
 
     def _byte_level(self) -> ByteLevel | None:
+        # llama.cpp does not compose accents, but nearly all text has them composed already.
+        keeps_text = self.normalizer.matches([]) or self.normalizer.matches([{"type": "NFC"}])
         for name, steps in _PRE_TOKENIZERS.items():
-            if self.normalizer.matches([]) and self.pre_tokenizer.matches(steps):
+            if keeps_text and self.pre_tokenizer.matches(steps):
                 return ByteLevel(name)
         return None
 
@@ -143,9 +157,9 @@ class TokenizerFile(Settings):
         if self.normalizer.matches([]) and self.pre_tokenizer.matches([_METASPACE]):
             [step] = self.pre_tokenizer.flattened()
             return SentencePiece(adds_space=step.add_prefix_space and step.prepend_scheme != "never")
-        if self.pre_tokenizer.matches([]) and self.normalizer.matches([_PREPEND_MARK, _MARK_SPACES]):
+        if self.pre_tokenizer.matches([]) and self.normalizer.matches([PREPEND_MARK, MARK_SPACES]):
             return SentencePiece(adds_space=True)
-        if self.pre_tokenizer.matches([]) and self.normalizer.matches([_MARK_SPACES]):
+        if self.pre_tokenizer.matches([]) and self.normalizer.matches([MARK_SPACES]):
             return SentencePiece(adds_space=False)
         return None
 

@@ -8,6 +8,7 @@ from gguf import TokenType
 from pydantic import Field, NonNegativeInt
 
 from otherarch._errors import GET_A_GGUF, ConversionError
+from otherarch._sentencepiece import read_sentencepiece
 from otherarch._settings import Settings, read_json, read_optional_json, read_text
 from otherarch._tokenizer_file import SPACE_MARK, AddedToken, ByteLevel, SentencePiece, TokenizerFile
 
@@ -28,7 +29,7 @@ class _SpecialTokens(Settings):
 
 
 class _TokenizerConfig(_SpecialTokens):
-    add_bos_token: bool = False
+    add_bos_token: bool | None = None
     added_tokens_decoder: dict[NonNegativeInt, AddedToken] = Field({})
     chat_template: str | list[_NamedTemplate] = ""
 
@@ -50,6 +51,7 @@ class Vocabulary:
     special_ids: dict[str, int]  # by GGUF key
     adds_bos: bool
     chat_template: str | list[_NamedTemplate]
+    scores: list[float] | None = None  # a SentencePiece vocabulary has these or merges
 
     def add_to(self, writer: gguf.GGUFWriter) -> None:
         if isinstance(self.kind, ByteLevel):
@@ -59,7 +61,7 @@ class Vocabulary:
         else:
             writer.add_tokenizer_model("llama")
             writer.add_add_space_prefix(self.kind.adds_space)
-            writer.add_token_scores(self._scores())
+            writer.add_token_scores(self.scores or self._scores())
         writer.add_token_list(self.tokens)
         writer.add_token_types(self.types)
         for key, token in self.special_ids.items():
@@ -82,13 +84,11 @@ class Vocabulary:
 
 def read_vocabulary(folder: Path, size: int) -> Vocabulary:
     """`size` is the number of rows in the model's embedding, which may exceed the number of tokens."""
-    if not (folder / "tokenizer.json").exists():
-        raise ConversionError(f"tokenizer.json is missing. Copy it from the model's repository. Or: {GET_A_GGUF}")
-    tokenizer = read_json(folder / "tokenizer.json", TokenizerFile)
+    tokenizer, scores = _read_tokenizer(folder)
     config = read_optional_json(folder / "tokenizer_config.json", _TokenizerConfig)
     names = _special_names(config, read_optional_json(folder / "special_tokens_map.json", _SpecialTokens))
 
-    adds_bos = config.add_bos_token
+    adds_bos = scores is not None if config.add_bos_token is None else config.add_bos_token
     if template := tokenizer.template():
         first = template.single[0].special_token if template.single else None
         adds_bos = first is not None
@@ -119,7 +119,16 @@ def read_vocabulary(folder: Path, size: int) -> Vocabulary:
         special_ids=_special_ids(folder, names, ids, adds_bos),
         adds_bos=adds_bos,
         chat_template=read_text(template_path) if template_path.exists() else config.chat_template,
+        scores=scores and (scores + [0.0] * size)[:size],
     )
+
+
+def _read_tokenizer(folder: Path) -> tuple[TokenizerFile, list[float] | None]:
+    if (folder / "tokenizer.json").exists():
+        return read_json(folder / "tokenizer.json", TokenizerFile), None
+    if (folder / "tokenizer.model").exists():
+        return read_sentencepiece(folder / "tokenizer.model")
+    raise ConversionError(f"tokenizer.json is missing. Copy it from the model's repository. Or: {GET_A_GGUF}")
 
 
 def _special_names(*sources: _SpecialTokens) -> dict[str, str]:
@@ -142,7 +151,7 @@ def _entries(tokenizer: TokenizerFile, config: _TokenizerConfig) -> dict[int, tu
 
 def _mark_sentencepiece_types(entries: dict[int, tuple[str, TokenType]], unknown: str | None) -> None:
     if not _BYTE_TOKENS.issubset(text for text, _ in entries.values()):
-        raise ConversionError(f"tokenizer.json falls back on bytes, but lacks a token for some. {GET_A_GGUF}")
+        raise ConversionError(f"the tokenizer falls back on bytes, but lacks a token for some. {GET_A_GGUF}")
     for token, (text, token_type) in entries.items():
         if text in _BYTE_TOKENS:
             entries[token] = (text, TokenType.BYTE)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import otherarch
@@ -26,12 +27,12 @@ class Conversion:
 
     @property
     def path(self) -> Path:
-        name = f"{safe_name(self.model_name)}-{self.output_type}"
+        name = "-".join(filter(None, (safe_name(self.model_name), self.output_type)))
         home = models_folder() / "converted" / f"{name}-{key(self.origin)}"
         return home / key(self.state, otherarch.VERSION) / f"{name}.gguf"
 
     def check_settings(self, folder: Path) -> None:
-        with self._named_errors():
+        with named_errors(self.origin):
             otherarch.check_settings(folder)
 
     def run(self, source: Path, report: Report, convert: Converter | None = None) -> Path:
@@ -43,7 +44,7 @@ class Conversion:
             report(Progress(CONVERTING, path.stem, done, total))
 
         home = path.parent.parent
-        with locked(home, lambda: on_progress(0, None)), self._named_errors():
+        with locked(home, lambda: on_progress(0, None)), named_errors(self.origin):
             if not path.is_file():
                 for leftover in home.glob("*/*.part"):  # of a process that was killed
                     leftover.unlink()
@@ -54,9 +55,25 @@ class Conversion:
                         shutil.rmtree(outdated, ignore_errors=True)  # Windows keeps a file that is in use
         return path
 
-    @contextmanager
-    def _named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except otherarch.ConversionError as error:
-            raise ModelError(f"Cannot convert {self.origin}: {error}") from error
+
+@contextmanager
+def named_errors(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except otherarch.ConversionError as error:
+        raise ModelError(f"Cannot convert {origin}: {error}") from error
+
+
+def is_old(path: Path) -> bool:
+    with path.open("rb") as file:
+        return otherarch.is_legacy(file.read(8))
+
+
+def as_current_gguf(path: Path, forced_version: int, report: Report) -> Path:
+    """The file itself, or its conversion if it is from before GGUF version 2."""
+    if not is_old(path):
+        return path
+    first, *_ = files = otherarch.legacy_files(path)
+    state = [forced_version, *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)]
+    convert = partial(otherarch.convert_legacy, forced_version=forced_version)
+    return Conversion(str(first), first.stem, otherarch.AS_STORED, state).run(first, report, convert)

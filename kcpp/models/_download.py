@@ -140,7 +140,7 @@ class _Transfer:
 
     def _check_start(self) -> None:
         """A page or another format in a GGUF's place is neither fetched to its end nor kept."""
-        if self._download.path.suffix.lower() != ".gguf":
+        if self._download.path.suffix.lower() not in (".gguf", ".bin"):
             return
         with self._partial.open("rb") as file:
             start = file.read(START_BYTES)

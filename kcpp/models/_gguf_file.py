@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import otherarch
 from kcpp._errors import ModelError
 
 START_BYTES = 512
@@ -20,7 +21,7 @@ def part_names(name: str) -> list[str]:
 
 def check_start(name: str, start: bytes) -> None:
     """Raise ModelError, saying what the file is instead, unless `start` is the beginning of a GGUF file."""
-    if start.startswith(b"GGUF"):
+    if start.startswith(b"GGUF") or otherarch.is_legacy(start):
         return
     if not start:
         fault = "is empty. Download it again."
@@ -30,8 +31,6 @@ def check_start(name: str, start: bytes) -> None:
         fault = "is a web page, not a model. Use the address behind that page's download button."
     elif start[8:10] == b'{"':
         fault = "is a safetensors file. Give the folder that holds it with its config.json, or hf:OWNER/REPO."
-    elif start[:4] in (b"lmgg", b"fmgg", b"tjgg"):
-        fault = "is in a GGML format from before GGUF. Use a GGUF of this model."
     else:
         fault = "is not a GGUF file. Give a .gguf file or a folder of safetensors."
     raise ModelError(f"{name} {fault}")

@@ -32,7 +32,8 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
     ggufs = sorted({part_names(path)[0] for path in listing.files if path.lower().endswith(".gguf")})
     models = [path for path in ggufs if "mmproj" not in path.lower()]
     if source.file:
-        if part_names(source.file)[0] not in ggufs:
+        may_be_old = source.file in listing.files and source.file.lower().endswith(".bin")
+        if part_names(source.file)[0] not in ggufs and not may_be_old:
             raise ModelError(f"{source.label} has no GGUF file {source.file}. {_how_to_name(source, models)}")
         return _whole_model(source, listing, source.file)
 

@@ -1,10 +1,12 @@
 """Decides what kind of source a model is, and turns every failure into a ModelError."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from kcpp._errors import ModelError
+from kcpp.models._conversion import as_current_gguf
 from kcpp.models._hub import resolve_hub
 from kcpp.models._hub_source import PREFIX, HubSource
 from kcpp.models._local import resolve_local
@@ -30,12 +32,23 @@ class _Cancelled(BaseException):
         self.reason = reason
 
 
-def resolve(source: str, on_progress: Callable[[Progress], None] | None = None) -> ResolvedModel:
-    """Find, download or convert `source`: a GGUF file, a safetensors folder, a URL or hf:OWNER/REPO[/FILE|:QUANT].
+def resolve(
+    source: str, on_progress: Callable[[Progress], None] | None = None, forced_version: int = 0
+) -> ResolvedModel:
+    """Find, download or convert `source`: a model file, a safetensors folder, a URL or hf:OWNER/REPO[/FILE|:QUANT].
 
     A model that was fetched before needs no network. An exception from `on_progress` cancels and comes out
     unchanged; a cancelled download resumes on the next call. Any other failure is a ModelError.
+    `forced_version` is as --forceversion.
     """
+    with reporting(on_progress) as report:
+        path = as_current_gguf(_find(source, report), forced_version, report)
+    return ResolvedModel(path, path.stem)
+
+
+@contextmanager
+def reporting(on_progress: Callable[[Progress], None] | None) -> Iterator[Report]:
+    """Within it, the callback's exceptions come out unchanged, and the disk's as ModelError."""
 
     def report(progress: Progress) -> None:
         try:
@@ -45,12 +58,11 @@ def resolve(source: str, on_progress: Callable[[Progress], None] | None = None) 
             raise _Cancelled(reason) from None
 
     try:
-        path = _find(source, report)
+        yield report
     except _Cancelled as cancelled:
         raise cancelled.reason from None
     except OSError as error:
         raise _disk_error(error) from error
-    return ResolvedModel(path, path.stem)
 
 
 def _find(source: str, report: Report) -> Path:

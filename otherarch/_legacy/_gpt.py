@@ -156,5 +156,3 @@ def _rotary(old: OldFile) -> int:
     if header.rotary % 2 or not 0 < header.rotary <= header.width // header.heads:
         raise ConversionError(f"its header rotates {header.rotary} values, which do not fit a head. {GET_IT_AGAIN}")
     return header.rotary
-
-

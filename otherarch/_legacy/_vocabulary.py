@@ -144,7 +144,9 @@ def tokenizer_beside(folder: Path) -> BytePairs | None:
     added = {token.id: token.content.encode() for token in tokenizer.added_tokens}
     learnt = {token: raw(text) for text, token in tokenizer.ids().items() if token not in added}
     texts = learnt | added
-    return BytePairs([texts.get(token, b"") for token in range(len(texts))], set(learnt) & set(range(len(texts))), tokenizer.merges())
+    return BytePairs(
+        [texts.get(token, b"") for token in range(len(texts))], set(learnt) & set(range(len(texts))), tokenizer.merges()
+    )
 
 
 def shipped_vocabulary(name: str) -> BytePairs:

@@ -59,7 +59,6 @@ def test_split_gguf(tmp_path):
         (b"\n<!DOCTYPE html><html>", "is a web page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00", "is a Git LFS pointer"),
         (b'\x10\0\0\0\0\0\0\0{"a":', "is a safetensors file. Give the folder"),
-        (b"tjgg\x03\0\0\0", "is in a GGML format from before GGUF"),
         (b"PK\x03\x04", "is not a GGUF file"),
     ],
 )

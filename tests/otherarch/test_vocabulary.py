@@ -80,7 +80,7 @@ KNOWN = {
     "metaspace-without-prefix": lambda: sentencepiece(None, pre_tokenizers.Metaspace("▁", "never", split=False)),
 }
 UNKNOWN = {
-    "other-pattern": lambda: byte_level(split_then_bytes(LLAMA3_WORDS.replace("{1,3}", ""))),
+    "other-pattern": lambda: byte_level(split_then_bytes(LLAMA3_WORDS.replace("{1,3}", "{1,2}"))),
     "grouped-digits": lambda: byte_level(
         pre_tokenizers.Sequence([pre_tokenizers.Digits(False), pre_tokenizers.ByteLevel(False)])
     ),
