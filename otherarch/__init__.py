@@ -8,18 +8,30 @@ from pathlib import Path
 
 from otherarch._constants import AS_STORED, DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION
 from otherarch._errors import ConversionError
-from otherarch._files import projector_path, settings_files, weight_files, whole_or_absent
+from otherarch._files import (
+    LORA_SETTINGS,
+    LORA_WEIGHTS,
+    POOLING_SETTINGS,
+    projector_path,
+    settings_files,
+    weight_files,
+    whole_or_absent,
+)
 from otherarch._legacy._files import is_legacy, legacy_files
 
 __all__ = [
     "AS_STORED",
     "DEFAULT_OUTPUT_TYPE",
+    "LORA_SETTINGS",
+    "LORA_WEIGHTS",
     "OUTPUT_TYPES",
+    "POOLING_SETTINGS",
     "VERSION",
     "ConversionError",
     "check_settings",
     "convert",
     "convert_legacy",
+    "convert_lora",
     "is_legacy",
     "legacy_files",
     "projector_path",
@@ -72,6 +84,27 @@ def convert_legacy(
     if output_type != AS_STORED:
         _check_type(output_type)
     write_gguf(read_legacy(file, forced_version), destination, output_type, on_progress)
+
+
+def convert_lora(
+    folder: Path,
+    destination: Path,
+    output_type: str = "F16",
+    on_progress: Callable[[int, int], None] | None = None,
+    *,
+    architecture: str,
+    layers: int,
+    heads: int,
+    key_heads: int,
+) -> None:
+    """As `convert`, for a LoRA that PEFT has saved. The last four are as the GGUF file of its model has them."""
+    from otherarch._peft import BaseModel, read_lora
+    from otherarch._writer import write_gguf
+
+    _check_type(output_type)
+    write_gguf(
+        read_lora(folder, BaseModel(architecture, layers, heads, key_heads)), destination, output_type, on_progress
+    )
 
 
 def _check_type(output_type: str) -> None:

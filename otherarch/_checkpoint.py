@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from otherarch._architecture import Architecture
+from otherarch._bert import Bert
 from otherarch._errors import GET_A_GGUF, ConversionError
 from otherarch._gpt2 import Gpt2
 from otherarch._llama import Llama
@@ -30,6 +31,9 @@ _FAMILIES = [
     _Family("Qwen 2", "qwen2", ("Qwen2ForCausalLM",), Qwen2),
     _Family("Qwen 3", "qwen3", ("Qwen3ForCausalLM",), Qwen3),
     _Family("GPT-2", "gpt2", ("GPT2LMHeadModel",), Gpt2),
+    _Family(
+        "BERT", "bert", ("BertModel", "BertForMaskedLM", "BertForPreTraining", "BertForSequenceClassification"), Bert
+    ),
 ]
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 SHARD_INDEX = "model.safetensors.index.json"
 SINGLE_WEIGHTS = "model.safetensors"
+LORA_SETTINGS = "adapter_config.json"
+LORA_WEIGHTS = "adapter_model.safetensors"
+POOLING_SETTINGS = "1_Pooling/config.json"
 
 _SETTINGS = (
     "config.json",
@@ -16,14 +19,16 @@ _SETTINGS = (
     "special_tokens_map.json",
     "chat_template.jinja",
     SHARD_INDEX,
+    "modules.json",
+    POOLING_SETTINGS,
 )
 # The same weights in Mistral's layout, a LoRA, and hidden files such as macOS's "._" companions.
 _NOT_THE_MODEL = ("consolidated", "adapter_", ".")
 
 
 def settings_files(names: Collection[str]) -> list[str]:
-    """The small files that describe the model, among the file names of its folder."""
-    older_tokenizer = () if "tokenizer.json" in names else ("tokenizer.model", "added_tokens.json")
+    """The small files that describe the model, among the paths within its folder."""
+    older_tokenizer = () if "tokenizer.json" in names else ("tokenizer.model", "added_tokens.json", "vocab.txt")
     return [name for name in (*_SETTINGS, *older_tokenizer) if name in names]
 
 

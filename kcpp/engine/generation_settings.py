@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator
 
 from kcpp._settings import INT32_MAX, Aliases, Settings
+from kcpp.engine.adapters import AdapterSettings
 from kcpp.engine.bans import Ban, ban_entries
 
 TokenId = Annotated[int, Field(ge=0, le=INT32_MAX)]
@@ -254,11 +255,19 @@ GROUPS = (
     SteeringSettings,
     GrammarSettings,
     ScoreSettings,
+    AdapterSettings,
 )
 
 
 class GenerationSettings(
-    ReplySettings, PromptSettings, SamplerSettings, RepetitionSettings, SteeringSettings, GrammarSettings, ScoreSettings
+    ReplySettings,
+    PromptSettings,
+    SamplerSettings,
+    RepetitionSettings,
+    SteeringSettings,
+    GrammarSettings,
+    ScoreSettings,
+    AdapterSettings,
 ):
     @property
     def thinking_tokens(self) -> int:

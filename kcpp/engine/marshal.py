@@ -92,7 +92,7 @@ class Marshaller:
             id=request_id,
             **prompt,
             **self._texts(**{name: getattr(settings, name) for name in _TEXTS}),
-            stops=self._strings(settings.stop_sequence),
+            stops=self.strings(settings.stop_sequence),
             sampling=self._sampling(settings),
             bans=self._bans(bans),
             grammar=self._grammar(settings, request.grammar_prefix),
@@ -115,7 +115,7 @@ class Marshaller:
             bias_count=len(biases),
             sampler_order=self._array("int32_t", settings.sampler_order),
             sampler_order_count=len(settings.sampler_order),
-            dry_sequence_breakers=self._strings(settings.dry_sequence_breakers),
+            dry_sequence_breakers=self.strings(settings.dry_sequence_breakers),
         )
 
     def _bans(self, bans: Sequence[str | Ban]) -> Any:
@@ -125,7 +125,7 @@ class Marshaller:
             if not isinstance(ban, str):
                 flags[index] = ban.whole_word * c.KCPP_BAN_WHOLE_WORD | (ban.pattern is not None) * c.KCPP_BAN_PATTERN
                 keep[index] = ban.keep
-        return self._struct("kcpp_bans", texts=self._strings(list(map(text_of, bans))), flags=flags, keep=keep)
+        return self._struct("kcpp_bans", texts=self.strings(list(map(text_of, bans))), flags=flags, keep=keep)
 
     def _grammar(self, settings: GenerationSettings, prefix: str) -> Any:
         text = settings.grammar_text
@@ -134,11 +134,11 @@ class Marshaller:
         return self._struct(
             "kcpp_grammar",
             **self._texts(text=text, root=settings.grammar_root, prefix=prefix),
-            triggers=self._strings(settings.grammar_triggers),
+            triggers=self.strings(settings.grammar_triggers),
             is_schema=text.lstrip().startswith("{"),  # no GBNF rule's name can start so
         )
 
-    def _strings(self, texts: Sequence[str]) -> Any:
+    def strings(self, texts: Sequence[str]) -> Any:
         encoded = list(map(utf8, texts))
         joined = self._keep(self._library.ffi.from_buffer(b"".join(encoded)))
         lengths = self._array("size_t", list(map(len, encoded)))

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from kcpp.engine import machine
+from kcpp.engine.adapters import Adapter
 from kcpp.engine.bans import text_of
 from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.library import Library, utf8
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.marshal import Marshaller
+from kcpp.engine.native_adapters import NativeAdapters
 from kcpp.engine.scores import read_scores
 from kcpp.engine.values import (
     Chat,
@@ -76,6 +78,7 @@ class NativeModel:
         if raised:
             raise raised[0]
         self._handle = handle[0]
+        self._adapters = NativeAdapters(library, lambda: self._handle)
         self.info = self._describe()
 
     def stop(self) -> None:
@@ -117,6 +120,8 @@ class NativeModel:
         (request,) = request.replies()
         marshaller = Marshaller(self._library)
         submitted = marshaller.request(request_id, request, request.bans)
+        submitted.adapters = uses = self._adapters.uses_for(request.settings)
+        submitted.adapter_count = len(uses)
         # Before the call, because another thread may receive the request's last event before it returns.
         self._unfinished[request_id] = request
         try:
@@ -127,6 +132,15 @@ class NativeModel:
 
     def cancel(self, request_id: int) -> None:
         self._c.kcpp_request_cancel(self._handle, request_id)
+
+    def set_adapters(self, adapters: Sequence[Adapter]) -> None:
+        """Loads those that are new and unloads those that are left out. If one is refused, nothing changes."""
+        self._adapters.replace(adapters)
+
+    def take_turns(self, folder: str) -> None:
+        """With every embedder that has this `turn_folder`."""
+        path = os.fsencode(folder)
+        self._library.call(self._c.kcpp_model_take_turns, self._handle, path, len(path))
 
     def describe_state(self, slot: int | None) -> StateInfo:
         """With no slot, of the conversation that would be saved now."""

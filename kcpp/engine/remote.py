@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,10 @@ from typing import Any, Protocol, Self, cast
 
 from kcpp._errors import EngineError, ModelError
 from kcpp.engine import wire
+from kcpp.engine.adapters import Adapter
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Request, StateInfo, Text
+from kcpp.engine.worker_calls import WorkerCalls
 from kcpp.engine.worker_process import WorkerProcess
 
 
@@ -58,16 +59,13 @@ class _Reply:
     is_observed: bool
 
 
-class RemoteModel:
+class RemoteModel(WorkerCalls):
     info: ModelInfo
 
     def __init__(self, worker: WorkerProcess, observer: Observer) -> None:
-        self._worker = worker
+        super().__init__(worker)
         self._observer = observer
-        self._ids = itertools.count(1)
-        self._answers: dict[int, asyncio.Future[Any]] = {}
         self._replies: dict[int, _Reply] = {}
-        self._receiver = asyncio.create_task(self._receive())
 
     @classmethod
     async def open(cls, path: Path, settings: LoadSettings, observer: Observer, verbose: bool = False) -> Self:
@@ -86,10 +84,6 @@ class RemoteModel:
         """Running requests end as cancelled, with their text so far. Then the disk cache is written."""
         await self._worker.end(gently, self._observer.saving)
         await self.wait_for_end()
-
-    async def wait_for_end(self) -> str:
-        """Returns once the worker has ended, with the reason."""
-        return await asyncio.shield(self._receiver)
 
     async def tokenize(self, text: str, as_prompt: bool = False) -> list[int]:
         return list(await self._call("tokenize", text, as_prompt))
@@ -118,6 +112,12 @@ class RemoteModel:
     async def clear_states(self) -> None:
         await self._call("clear_states")
 
+    async def set_adapters(self, adapters: Sequence[Adapter]) -> None:
+        await self._call("set_adapters", adapters)
+
+    async def take_turns(self, folder: str) -> None:
+        await self._call("take_turns", folder)
+
     @contextlib.asynccontextmanager
     async def generate(self, request: Request, observed: bool = True) -> AsyncIterator[Generation]:
         """Raises RequestError on entry if the engine refuses the request. Leaving the block cancels it."""
@@ -140,45 +140,20 @@ class RemoteModel:
             if answer.exception():
                 self._replies.pop(request_id, None)
 
-        submitted = self._send("submit", request_id, reply.request)
+        _, submitted = self._start("submit", request_id, reply.request)
         submitted.add_done_callback(forget_if_refused)
         self._replies[request_id] = reply
         await asyncio.shield(submitted)
 
-    async def _call(self, method: str, *arguments: Any) -> Any:
-        return await self._send(method, *arguments)
+    def _on_message(self, message: Any) -> None:
+        if isinstance(message, wire.Happened):
+            self._deliver(message.request_id, message.event)
+        else:
+            self._observer.loading(message.fraction)
 
-    def _send(self, method: str, *arguments: Any) -> asyncio.Future[Any]:
-        if self._receiver.done():
-            raise EngineError(self._receiver.result())
-        call_id = next(self._ids)
-        self._worker.send(wire.Call(call_id, method, arguments))
-        answer = self._answers[call_id] = asyncio.get_running_loop().create_future()
-        return answer
-
-    async def _receive(self) -> str:
-        async for message in self._worker.messages():
-            if isinstance(message, wire.Happened):
-                self._deliver(message.request_id, message.event)
-            elif isinstance(message, wire.Answer):
-                self._resolve(message)
-            else:
-                self._observer.loading(message.fraction)
-        cause = f"the model's process ended ({await self._worker.cause_of_end()})"
-        for call_id in list(self._answers):
-            self._resolve(wire.Answer(call_id, error=EngineError(cause)))
+    def _on_end(self, cause: str) -> None:
         for request_id in list(self._replies):
             self._deliver(request_id, Finished(FinishReason.ERROR, cause))
-        return cause
-
-    def _resolve(self, answer: wire.Answer) -> None:
-        waiting = self._answers.pop(answer.call_id)
-        if waiting.cancelled():
-            return
-        if answer.error:
-            waiting.set_exception(answer.error)
-        else:
-            waiting.set_result(answer.value)
 
     def _deliver(self, request_id: int, event: Event) -> None:
         reply = self._replies.pop(request_id) if isinstance(event, Finished) else self._replies[request_id]

@@ -1,19 +1,22 @@
 """What a server and its worker send each other: pickles behind a length, on pipes that only the two of them hold."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kcpp._errors import KcppError, RequestError
+from kcpp._errors import EngineError, KcppError, RequestError
 from kcpp.engine.values import Event
 
 HEADER_BYTES = 8
+OPEN_EMBEDDER = "open_embedder"
 
 
 @dataclass(frozen=True)
 class Call:
     """A method of NativeModel. The first call, and only that, is "open", with the constructor's arguments.
 
+    After OPEN_EMBEDDER in its place, they are those of NativeEmbedder.
     Every call but "cancel" gets an Answer, in any order.
     """
 
@@ -43,6 +46,15 @@ class Happened:
 @dataclass(frozen=True)
 class Saving:
     """Every request has ended, and the worker will too once the disk cache is written."""
+
+
+def answer_to(call: Call, work: Callable[[], Any]) -> Answer:
+    try:
+        return Answer(call.call_id, work())
+    except KcppError as error:
+        return Answer(call.call_id, error=error)
+    except Exception as error:  # a caller must never be left waiting
+        return Answer(call.call_id, error=EngineError(f"{call.method} failed: {error!r}"))
 
 
 def encode(message: Call | Answer | Loading | Happened | Saving) -> bytes:

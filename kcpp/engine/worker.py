@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
-from kcpp._errors import EngineError, KcppError
+from kcpp._errors import KcppError
 from kcpp.engine import wire
+from kcpp.engine.embedding_worker import serve_embedder
 from kcpp.engine.native import NativeModel
 
 
@@ -56,17 +57,14 @@ class Dispatcher:
             running.add_done_callback(lambda _: self._submitting.pop(call.arguments[0]))
 
     def _answer(self, call: wire.Call) -> None:
-        try:
-            answer = wire.Answer(call.call_id, getattr(self._model, call.method)(*call.arguments))
-        except KcppError as error:
-            answer = wire.Answer(call.call_id, error=error)
-        except Exception as error:  # a caller must never be left waiting
-            answer = wire.Answer(call.call_id, error=EngineError(f"{call.method} failed: {error!r}"))
-        self._outbox.send(answer)
+        self._outbox.send(wire.answer_to(call, lambda: getattr(self._model, call.method)(*call.arguments)))
 
 
 def serve(calls: Iterator[wire.Call], outbox: Outbox) -> None:
     if (opening := next(calls, None)) is None:
+        return
+    if opening.method == wire.OPEN_EMBEDDER:
+        serve_embedder(opening, calls, outbox.send)
         return
     path, settings, verbose = opening.arguments
     try:

@@ -36,7 +36,10 @@ def _files(choice: _Choice) -> list[HubFile]:
 
 def _paths(source: HubSource, choice: _Choice) -> list[Path]:
     folder = _download_folder(source, choice)
-    return [folder / safe_name(file.path.rpartition("/")[2]) for file in _files(choice)]
+    nested = choice.settings if isinstance(choice, SafetensorsChoice) else []  # under names that the converter chose
+    return [
+        folder / (file.path if file in nested else safe_name(file.path.rpartition("/")[2])) for file in _files(choice)
+    ]
 
 
 def _conversion(source: HubSource, choice: SafetensorsChoice) -> Conversion:

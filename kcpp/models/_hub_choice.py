@@ -47,7 +47,7 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
 
     output_type = source.quant or otherarch.DEFAULT_OUTPUT_TYPE
     if weights and output_type in otherarch.OUTPUT_TYPES:
-        settings = [listing.files[name] for name in otherarch.settings_files(top_level)]
+        settings = [listing.files[name] for name in otherarch.settings_files(listing.files)]
         return SafetensorsChoice(listing.repository, settings, [listing.files[name] for name in weights], output_type)
     if models:
         raise ModelError(f"{source.label} has no {source.quant} file. {_how_to_name(source, models)}")

@@ -31,6 +31,7 @@ def _convert_folder(folder: Path, report: Report) -> Path:
     weights = otherarch.weight_files(names)
     if not weights:
         raise ModelError(f"{folder} {_why_no_weights(names)}")
+    names += [otherarch.POOLING_SETTINGS] if (folder / otherarch.POOLING_SETTINGS).is_file() else []
     stats = {name: (folder / name).stat() for name in otherarch.settings_files(names) + weights}
     state = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]
     return Conversion(str(folder), _model_name(folder), otherarch.DEFAULT_OUTPUT_TYPE, state).run(folder, report)
@@ -40,7 +41,7 @@ def _why_no_weights(names: list[str]) -> str:
     if ggufs := [name for name in names if name.lower().endswith(".gguf")]:
         return f"is a folder of GGUF files. Give the path of one, such as {ggufs[0]}."
     if "adapter_config.json" in names:
-        return "holds a LoRA adapter, not a whole model. Use a model with the adapter merged in."
+        return "holds a LoRA adapter, not a whole model. Give it as --lora, and its base model as --model."
     if any(name.endswith((".bin", ".pth", ".pt")) for name in names):
         return "has no .safetensors weights, and PyTorch's own files are not read. Use a safetensors or GGUF copy."
     return "holds no model weights. Give a folder with config.json and .safetensors files, or a .gguf file."
