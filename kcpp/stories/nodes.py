@@ -1,0 +1,97 @@
+"""The rows of nodes, and of their tokens' scores."""
+
+import json
+import secrets
+import sqlite3
+import zlib
+from collections.abc import Sequence
+
+from kcpp._errors import RequestError
+from kcpp.stories.database import Db
+from kcpp.stories.reading import Json, compact
+from kcpp.stories.records import Node, Story
+from kcpp.stories.tree import units
+
+# A reply that any other process was writing reads as unfinished, so a crash needs no repair.
+THIS_PROCESS = secrets.token_hex(8)
+
+_NUMBER = "(SELECT number FROM nodes WHERE story = ? AND id = ?)"
+
+
+def all_of(db: Db, story_id: str) -> dict[str, Node]:
+    """Oldest first, which puts parents before their children."""
+    rows = db.execute("SELECT * FROM nodes WHERE story = ? ORDER BY number", (story_id,))
+    return {row["id"]: _node_in(row) for row in rows}
+
+
+def find(db: Db, story_id: str, node_id: str) -> Node | None:
+    row = db.execute("SELECT * FROM nodes WHERE story = ? AND id = ?", (story_id, node_id)).fetchone()
+    return _node_in(row) if row else None
+
+
+def get(db: Db, story_id: str, node_id: str, field: str) -> Node:
+    if not (node := find(db, story_id, node_id)):
+        raise RequestError(f"this story has no node {node_id}", field)
+    return node
+
+
+def has_children(db: Db, story_id: str, node_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM nodes WHERE story = ? AND parent = ?", (story_id, node_id)).fetchone())
+
+
+def put(db: Db, story: Story, node: Node) -> None:
+    """Adds the node or writes it anew. One with the status `writing` is then this process's."""
+    details = {name: value for name, value in node.as_json().items() if name not in ("id", "parent", "text")}
+    writer = THIS_PROCESS if node.status == "writing" else None
+    db.execute(
+        """INSERT INTO nodes (story, id, parent, length, writer, details, text) VALUES (?, ?, ?, ?, ?, ?, ?)
+        ON CONFLICT (story, id) DO UPDATE SET length = excluded.length, writer = excluded.writer,
+            details = excluded.details, text = excluded.text, is_indexed = 0""",
+        (story.id, node.id, node.parent, _length_at(db, story, node), writer, compact(details), node.text),
+    )
+
+
+def _length_at(db: Db, story: Story, node: Node) -> int:
+    before = 0
+    if node.parent:
+        row = db.execute("SELECT length FROM nodes WHERE story = ? AND id = ?", (story.id, node.parent)).fetchone()
+        if not row:
+            raise RequestError(f"this story has no node {node.parent}", "parent")
+        before = row["length"]
+    if story.kind == "chat":
+        if node.at is not None or node.remove:
+            raise RequestError("is for stories, not for chats", "at")
+        return 0
+    if (before if node.at is None else node.at) + node.remove > before:
+        raise RequestError(f"with `remove`, reaches past the end of a text of length {before}", "at")
+    return before - node.remove + units(node.text)
+
+
+def _node_in(row: sqlite3.Row) -> Node:
+    node = Node(id=row["id"], parent=row["parent"], text=row["text"], **json.loads(row["details"]))
+    if node.status == "writing" and row["writer"] != THIS_PROCESS:
+        node.status = "unfinished"
+    return node
+
+
+def scores_of(db: Db, story_id: str, node_id: str) -> list[Json]:
+    rows = db.execute(f"SELECT tokens FROM scores WHERE node = {_NUMBER} ORDER BY rowid", (story_id, node_id))
+    return [token for (packed,) in rows for token in json.loads(zlib.decompress(packed))]
+
+
+def add_scores(db: Db, story_id: str, node_id: str, tokens: Sequence[Json]) -> None:
+    if tokens:
+        packed = zlib.compress(compact(tokens).encode())
+        db.execute(f"INSERT INTO scores VALUES ({_NUMBER}, ?)", (story_id, node_id, packed))
+
+
+def replace_scores(db: Db, story_id: str, node_id: str, tokens: Sequence[Json]) -> None:
+    db.execute(f"DELETE FROM scores WHERE node = {_NUMBER}", (story_id, node_id))
+    add_scores(db, story_id, node_id, tokens)
+
+
+def scores_that_hold(db: Db, story_id: str, node: Node, text: str) -> list[Json]:
+    """The node's scores for as far as `text` starts like its own."""
+    shared = next((i for i, (ours, theirs) in enumerate(zip(node.text, text, strict=False)) if ours != theirs), None)
+    end = units(node.text[: len(text) if shared is None else shared])
+    return [token for token in scores_of(db, story_id, node.id) if token["end"] <= end]
