@@ -10,11 +10,12 @@ from kcpp._errors import RequestError
 from kcpp.stories.database import Db
 from kcpp.stories.reading import Json, compact
 from kcpp.stories.records import Node, Story
-from kcpp.stories.tree import units
+from kcpp.stories.tree import split_at, units
 
 # A reply that any other process was writing reads as unfinished, so a crash needs no repair.
 THIS_PROCESS = secrets.token_hex(8)
 
+_MOST_TOKENS_SHARED_BY_A_PICK = 4
 _NUMBER = "(SELECT number FROM nodes WHERE story = ? AND id = ?)"
 
 
@@ -91,7 +92,13 @@ def replace_scores(db: Db, story_id: str, node_id: str, tokens: Sequence[Json]) 
 
 
 def scores_that_hold(db: Db, story_id: str, node: Node, text: str) -> list[Json]:
-    """The node's scores for as far as `text` starts like its own."""
+    """The node's scores for as far as `text` starts like its own, and one for an alternative that ends `text`."""
     shared = next((i for i, (ours, theirs) in enumerate(zip(node.text, text, strict=False)) if ours != theirs), None)
     end = units(node.text[: len(text) if shared is None else shared])
-    return [token for token in scores_of(db, story_id, node.id) if token["end"] <= end]
+    tokens = [token for token in scores_of(db, story_id, node.id) if token["start"] <= end]
+    for index, token in list(enumerate(tokens))[: -_MOST_TOKENS_SHARED_BY_A_PICK - 1 : -1]:
+        rest = split_at(text, token["start"])[1]
+        if rest and (picked := next((each for each in token["top"] if each["text"] == rest), None)):
+            chances = {name: value for name, value in picked.items() if name != "text"}
+            return [*tokens[:index], {"start": token["start"], "end": units(text), "top": token["top"]} | chances]
+    return [token for token in tokens if token["end"] <= end]

@@ -17,7 +17,7 @@ _UNUSED_FILES = """DELETE FROM files WHERE created < ? AND id NOT IN (
     UNION SELECT coalesce(json_extract(summary, '$.avatar'), '') FROM items)"""
 
 
-def empty_old(db: Db, now: float | None = None) -> None:
+def remove_old(db: Db, now: float | None = None) -> None:
     now = now or time.time()
     db.execute("DELETE FROM stories WHERE deleted_at < ?", (now - _KEPT_SECONDS,))
     db.execute("DELETE FROM receipts WHERE created < ?", (now - _KEPT_SECONDS,))
@@ -30,4 +30,4 @@ def delete_for_good(db: Db, story_id: str) -> None:
         raise RequestError("Only a story in the bin can be deleted for good")
     db.execute("DELETE FROM stories WHERE id = ?", (story_id,))
     db.execute("INSERT INTO words (words) VALUES ('optimize')")  # or the index would keep the words
-    empty_old(db)
+    remove_old(db)

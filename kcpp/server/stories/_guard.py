@@ -1,0 +1,47 @@
+"""Who may reach the stories, and the statuses of the store's errors."""
+
+import ipaddress
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from kcpp.server.errors import error_response
+from kcpp.server.routing import route_path
+from kcpp.server.settings import AccessSettings
+from kcpp.server.state import STATE
+from kcpp.server.stories._workspace import WORKSPACE
+from kcpp.stories.errors import ConflictError, MissingError, StoreError
+
+PREFIX = "/app/"
+
+_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Real-IP", "CF-Connecting-IP")
+_NEEDS_A_PASSWORD = (
+    "This server has no password, so it keeps its stories from other computers: anyone on the network could read them. "
+    "Start kcpp with --password KEY"
+)
+
+
+def comes_from_this_computer(request: web.Request) -> bool:
+    """A proxy or a tunnel connects from here too, on behalf of anyone."""
+    if not request.remote or any(name in request.headers for name in _PROXY_HEADERS):
+        return False
+    address = ipaddress.ip_address(request.remote)
+    own = request.get_extra_info("sockname") or [None]
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback or request.remote == own[0]
+
+
+@web.middleware
+async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not route_path(request).startswith(PREFIX):
+        return await handler(request)
+    if not request.app[STATE].flags[AccessSettings].password and not comes_from_this_computer(request):
+        raise web.HTTPForbidden(text=_NEEDS_A_PASSWORD)
+    try:
+        request.app[WORKSPACE].tidy_once()
+        return await handler(request)
+    except ConflictError as error:
+        return error_response(409, str(error), conflict={"rev": error.rev, "fields": error.fields})
+    except MissingError as error:
+        return error_response(404, str(error))
+    except StoreError as error:
+        return error_response(507, str(error))

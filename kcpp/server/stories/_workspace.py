@@ -1,0 +1,146 @@
+"""What the app's routes share: the database, the open tabs, and the replies under way.
+
+A write and the event about it go together in a task of their own, so a client that leaves cannot part them.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from kcpp._paths import data_folder
+from kcpp.server.state import STATE
+from kcpp.server.stories._hub import Hub
+from kcpp.server.stories._reply import Reply
+from kcpp.server.stories._writing import Writing
+from kcpp.stories import changes, retention
+from kcpp.stories.changes import Changed
+from kcpp.stories.database import Database, Db
+from kcpp.stories.errors import StoreError
+from kcpp.stories.reading import Json
+
+Result = TypeVar("Result")
+
+_SECONDS_BETWEEN_SAVES = 0.5
+_SECONDS_BETWEEN_RETRIES = 2
+_SECONDS_TO_WIND_DOWN = 5
+_LISTED_FIELDS = {"title", "pinned", "character", "deleted", "updated"}
+
+
+class Workspace:
+    def __init__(self, app: web.Application) -> None:
+        self.database = Database(data_folder() / "stories.sqlite")
+        self.hub = Hub()
+        self._state = app[STATE]
+        self._replies: dict[tuple[str, str], Reply] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._is_tidy = False
+
+    def tidy_once(self) -> None:
+        async def tidy() -> None:
+            with contextlib.suppress(StoreError):  # the request that follows reports it
+                await self.database.write(retention.remove_old)
+
+        if not self._is_tidy:
+            self._is_tidy = True
+            self._spawn(tidy())
+
+    async def write(self, work: Callable[[Db], Result], *events: Json) -> Result:
+        async def write_and_tell() -> Result:
+            result = await self.database.write(work)
+            for event in events:
+                self.hub.tell(event)
+            return result
+
+        return await asyncio.shield(self._spawn(write_and_tell()))
+
+    async def change(self, work: Callable[[Db], Changed], address: str | None) -> Json:
+        async def change_and_tell() -> Json:
+            changed = await self.database.write(work)
+            if changed.begun:
+                self._begin(Writing(self._state, self.database, self.hub, changed.story.id, changed.begun), address)
+            return self._tell(changed)
+
+        return await asyncio.shield(self._spawn(change_and_tell()))
+
+    def replies_in(self, story_id: str) -> dict[str, Reply]:
+        return {node_id: reply for (story, node_id), reply in self._replies.items() if story == story_id}
+
+    def bring_up_to_date(self, story_id: str, nodes: Iterable[Json]) -> None:
+        """The database is a little behind a reply that is being written."""
+        if replies := self.replies_in(story_id):
+            for node in nodes:
+                if reply := replies.get(node["id"]):
+                    node |= {"text": reply.node.text, "reasoning": reply.node.reasoning}
+
+    async def stop(self, replies: Iterable[Reply]) -> None:
+        replies = list(replies)
+        for reply in replies:
+            reply.stop_asked.set()
+        for reply in replies:
+            await reply.saved_whole.wait()
+
+    async def wind_down(self) -> None:
+        """The model has closed by now, which ends every reply."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_SECONDS_TO_WIND_DOWN)
+        for task in self._tasks:
+            task.cancel()
+        self.hub.close()
+
+    def _spawn(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _tell(self, changed: Changed) -> Json:
+        told = changed.as_json()
+        self.bring_up_to_date(changed.story.id, told["nodes"])
+        if changed.fields:
+            self.hub.tell({"type": "changed"} | told, changed.story.id)
+        if changed.fields.keys() & _LISTED_FIELDS:
+            self.hub.tell({"type": "stories"})
+        if changed.fields.get("deleted"):
+            for reply in self.replies_in(changed.story.id).values():
+                reply.stop_asked.set()
+        return told
+
+    def _begin(self, writing: Writing, address: str | None) -> None:
+        self._spawn(writing.run(address))
+        for reply in writing.replies:
+            self._replies[reply.story_id, reply.node.id] = reply
+            self._spawn(self._keep_saving(reply))
+
+    async def _keep_saving(self, reply: Reply) -> None:
+        try:
+            while not reply.saved_whole.is_set():
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_SECONDS_BETWEEN_SAVES):
+                        await reply.ended.wait()
+                try:
+                    if reply.is_unsaved:
+                        await self._save(reply)
+                except StoreError as error:
+                    reply.is_unsaved = True
+                    self.hub.tell({"type": "unsaved", "message": str(error)}, reply.story_id)
+                    await asyncio.sleep(_SECONDS_BETWEEN_RETRIES)
+        finally:
+            reply.stop_asked.set()
+            reply.saved_whole.set()
+            del self._replies[reply.story_id, reply.node.id]
+
+    async def _save(self, reply: Reply) -> None:
+        is_last, tokens = reply.ended.is_set(), list(reply.unsaved_tokens)
+        reply.is_unsaved = False
+        changed = await self.database.write(changes.save_reply, reply.story_id, reply.node.id, reply.written, tokens)
+        del reply.unsaved_tokens[: len(tokens)]
+        if changed and is_last:
+            self._tell(changed)
+        if is_last or not changed:
+            reply.saved_whole.set()
+
+
+WORKSPACE = web.AppKey("workspace", Workspace)
