@@ -1,7 +1,19 @@
 """What the server is made of."""
 
 from kcpp._settings import Settings
-from kcpp.server import admin, anthropic, api_docs, kobold, monitoring, ollama, openai, pages, routing, saved_states
+from kcpp.server import (
+    admin,
+    anthropic,
+    api_docs,
+    kobold,
+    monitoring,
+    ollama,
+    openai,
+    pages,
+    routing,
+    saved_states,
+    stories,
+)
 from kcpp.server.generating import OverflowFlags
 from kcpp.server.instruct import InstructFlags
 from kcpp.server.streams import StreamFlags
@@ -17,6 +29,7 @@ MODULES = (
     monitoring,
     api_docs,
     pages,
+    stories,
     routing,
 )
 

@@ -10,6 +10,7 @@ import jsonschema_rs
 import pytest
 import requests
 
+from kcpp.server import stories
 from kcpp.server.described import description_of
 from kcpp.server.modules import MODULES
 from tests.support.scripted import scripted_model
@@ -38,8 +39,10 @@ def operations(document):
     return [(method, path, operation) for path, item in document["paths"].items() for method, operation in item.items()]
 
 
-def test_every_route_is_documented_unless_it_is_a_page_or_unsupported(server, document):
-    routes = [route for module in MODULES for route in module.routes if route.path not in PAGES]
+def test_every_route_is_documented_unless_it_is_the_apps_own_or_a_page_or_unsupported(server, document):
+    routes = [
+        route for module in MODULES if module is not stories for route in module.routes if route.path not in PAGES
+    ]
     for route in routes:
         if description_of(route.handler):
             assert document["paths"][re.sub(r":[^}]*", "", route.path)][route.method.lower()]["summary"], route.path

@@ -44,16 +44,16 @@ def events_of(response):
 
 
 class Server:
-    """With no `model`, the arguments are the whole command line but the port."""
+    """With no `model`, the arguments are the whole command line but the port. `home` is a data folder to keep."""
 
-    def __init__(self, model, *arguments, scripted=True):
+    def __init__(self, model, *arguments, scripted=True, home=None):
         self.headers = {}  # sent with every request
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "console.txt"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*KCPP, *(["--model", str(model)] if model else []), "--port", "0", *map(str, arguments)],
-                env=environment(scripted) | {"KCPP_HOME": self._folder.name},
+                env=environment(scripted) | {"KCPP_HOME": str(home or self._folder.name)},
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )

@@ -1,5 +1,6 @@
 """Which instruct format a request gets: the model's template, another template or a chat adapter."""
 
+from kcpp.server.instruct._built_in import BUILT_IN
 from kcpp.server.instruct._flags import InstructFlags
 from kcpp.server.instruct._formatting import (
     AdapterField,
@@ -11,7 +12,10 @@ from kcpp.server.instruct._formatting import (
     try_template,
 )
 
+FORMAT_NAMES = tuple(BUILT_IN)
+
 __all__ = [
+    "FORMAT_NAMES",
     "AdapterField",
     "InstructFlags",
     "PlaceholderField",
