@@ -21,7 +21,10 @@ foreach(option IN ITEMS LLAMA_OPENSSL LLAMA_SUBPROCESS LLAMA_USE_PREBUILT_UI GGM
     set(${option} OFF CACHE BOOL "" FORCE)
 endforeach()
 set(LLAMA_ALL_WARNINGS OFF CACHE BOOL "" FORCE)
-include(cpu_features.cmake)
+include(modules.cmake)
+if(NOT KCPP_MODULES STREQUAL cpu)
+    include(cpu_features.cmake)
+endif()
 
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
@@ -42,6 +45,9 @@ foreach(target IN LISTS libraries GGML_AVAILABLE_BACKENDS)
     install(FILES $<TARGET_FILE:${target}> DESTINATION lib)
 endforeach()
 add_custom_target(shipped ALL DEPENDS ${libraries} ${GGML_AVAILABLE_BACKENDS})
+if(KCPP_MODULES)
+    add_modules_target()
+endif()
 
 install(DIRECTORY
             "${LLAMA_CPP_SOURCE}/include/" "${LLAMA_CPP_SOURCE}/ggml/include/"
