@@ -9,6 +9,8 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
+from module_sets import GPUS, chosen_gpus, options_for, remember_switches, switch
+
 HERE = Path(__file__).resolve().parent
 PIN = HERE / "pin.txt"
 
@@ -53,9 +55,32 @@ def compile_tree(work: Path, tree: Path, targets: list[str], *options: str) -> N
     subprocess.run(["cmake", "--build", tree, "--parallel", jobs, "--target", *targets], check=True)
 
 
-def build(work: Path, extra_target: str | None, avx2_module: bool) -> None:
+def install(tree: Path, prefix: Path, component: str) -> None:
+    subprocess.run(["cmake", "--install", tree, "--prefix", prefix, "--component", component], check=True)
+
+
+def install_modules(work: Path, prefix: Path) -> None:
+    """Metal and RPC come with the libraries. The CPU's module and the other GPUs' depend on what was asked for."""
+    portable = bool(switch("PORTABLE"))
+    gpus = chosen_gpus(None if portable else work / "gpus")
+    sets = {gpu.name: options_for(gpu, portable) for gpu in gpus} | ({"cpu": []} if portable else {})
+    for name, options in sets.items():
+        print(f"Building llama.cpp's modules for {name.upper()}", flush=True)
+        compile_tree(work, work / f"tree-{name}", ["modules"], f"-DKCPP_MODULES={name}", *options)
+        install(work / f"tree-{name}", prefix, "modules")
+    if not portable:
+        install(work / "tree", prefix, "native")
+        remember_switches(work / "gpus")
+    unwanted = [f"{gpu.name}.*" for gpu in GPUS if gpu not in gpus] + ["cpu.*" if portable else "cpu-*"]
+    for pattern in unwanted:
+        for module in (prefix / "lib").glob(f"*ggml-{pattern}"):
+            module.unlink()
+
+
+def build(work: Path, prefix: Path, extra_target: str | None, avx2_module: bool) -> None:
     compile_tree(work, work / "tree", ["shipped", *([extra_target] if extra_target else [])])
-    subprocess.run(["cmake", "--install", work / "tree", "--prefix", work / "prefix"], check=True)
+    install(work / "tree", prefix, "Unspecified")
+    install_modules(work, prefix)
     if avx2_module:
         compile_tree(work, work / "tree-avx2", ["ggml-cpu"], "-DKCPP_MARCH=haswell")
 
@@ -63,11 +88,13 @@ def build(work: Path, extra_target: str | None, avx2_module: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="folder for the source, the build tree and the prefix")
+    parser.add_argument("--prefix", type=Path, help="where to install, in place of WORK/prefix")
     parser.add_argument("--target", help="an upstream target to build too, into WORK/tree/bin")
     parser.add_argument("--avx2-module", action="store_true", help="build one too, into WORK/tree-avx2/bin")
     arguments = parser.parse_args()
+    work = arguments.work.resolve()
     try:
-        build(arguments.work.resolve(), arguments.target, arguments.avx2_module)
+        build(work, (arguments.prefix or work / "prefix").resolve(), arguments.target, arguments.avx2_module)
     except KeyboardInterrupt:
         sys.exit(130)
     except subprocess.CalledProcessError as error:
