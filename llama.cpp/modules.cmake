@@ -8,6 +8,7 @@ if(KCPP_MODULES STREQUAL cpu)
 elseif(KCPP_MODULES)
     string(TOUPPER "GGML_${KCPP_MODULES}" backend_option)
     set(${backend_option} ON CACHE BOOL "" FORCE)
+    set(GGML_NATIVE OFF CACHE BOOL "" FORCE)
     # It would link a library that only this machine has.
     set(GGML_CUDA_NCCL OFF CACHE BOOL "")
 endif()

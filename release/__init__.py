@@ -1,0 +1,1 @@
+"""Makes the single file. Nothing here is installed with kcpp."""

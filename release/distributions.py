@@ -1,0 +1,44 @@
+"""Which installed Python packages belong in the single file: those that pyproject.toml depends on, and theirs."""
+
+import sys
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).resolve().parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+OWN_PACKAGES: list[str] = PROJECT["tool"]["scikit-build"]["wheel"]["packages"]
+# huggingface_hub's downloader, which is large. kcpp has its own.
+_UNUSED = {"hf-xet"}
+
+
+def needed() -> set[str]:
+    seen: set[tuple[str, str]] = set()
+
+    def visit(requirements: list[str], extra: str) -> None:
+        for requirement in map(Requirement, requirements):
+            name = canonicalize_name(requirement.name)
+            if name in _UNUSED or (requirement.marker and not requirement.marker.evaluate({"extra": extra})):
+                continue
+            for each in {"", *requirement.extras}:
+                if (name, each) not in seen:
+                    seen.add((name, each))
+                    visit(metadata.requires(name) or [], each)
+
+    visit(PROJECT["project"]["dependencies"], "")
+    return {name for name, _extra in seen}
+
+
+def foreign_modules() -> list[str]:
+    """Whatever else is installed, such as the tests' PyTorch, which an optional import would otherwise draw in."""
+    wanted = needed()
+    return sorted(
+        module
+        for module, owners in metadata.packages_distributions().items()
+        if wanted.isdisjoint(map(canonicalize_name, owners))
+        and module not in (*OWN_PACKAGES, *sys.stdlib_module_names, "PyInstaller")
+        and module.isidentifier()
+    )
