@@ -5,6 +5,7 @@ project(kcpp CXX)
 option(KCPP_TESTS "Build the C++ tests and the scripted library" OFF)
 option(KCPP_SANITIZE "Build our code with the address and undefined-behaviour sanitizers" OFF)
 set(KCPP_LLAMA_PREFIX "" CACHE PATH "A prefix made by llama.cpp/build.py; if empty, one is built here")
+set(KCPP_SHIPPED_PREFIX "" CACHE PATH "Another such prefix, whose libraries and modules are the ones installed")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,22 +24,29 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 if(NOT KCPP_LLAMA_PREFIX)
-    set(KCPP_LLAMA_PREFIX "${CMAKE_BINARY_DIR}/llama.cpp/prefix")
+    set(KCPP_LLAMA_PREFIX "${PROJECT_SOURCE_DIR}/build/llama.cpp/prefix")
     cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_folder)
     execute_process(
         COMMAND "${CMAKE_COMMAND}" -E env --modify "PATH=path_list_prepend:${cmake_folder}"
-                "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/llama.cpp/build.py" "${CMAKE_BINARY_DIR}/llama.cpp"
+                "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/llama.cpp/build.py" "${PROJECT_SOURCE_DIR}/build/llama.cpp"
         COMMAND_ERROR_IS_FATAL ANY)
+endif()
+if(NOT KCPP_SHIPPED_PREFIX)
+    set(KCPP_SHIPPED_PREFIX "${KCPP_LLAMA_PREFIX}")
 endif()
 
 add_library(llama_cpp INTERFACE)
 target_include_directories(llama_cpp SYSTEM INTERFACE "${KCPP_LLAMA_PREFIX}/include/llama.cpp")
 foreach(name IN ITEMS mtmd llama-common llama ggml ggml-base)
-    find_library(library_${name} kcpp-${name} PATHS "${KCPP_LLAMA_PREFIX}/lib" NO_DEFAULT_PATH NO_CACHE REQUIRED)
+    find_library(library_${name} kcpp-${name} PATHS "${KCPP_LLAMA_PREFIX}" PATH_SUFFIXES implib lib
+                 NO_DEFAULT_PATH NO_CACHE REQUIRED)
     target_link_libraries(llama_cpp INTERFACE "${library_${name}}")
 endforeach()
 
-if(NOT MSVC)
+if(MSVC)
+    add_compile_options(/utf-8 /bigobj)
+    add_compile_definitions(NOMINMAX _USE_MATH_DEFINES)
+else()
     add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
 endif()
 if(KCPP_SANITIZE)
@@ -48,6 +56,7 @@ if(KCPP_SANITIZE)
 endif()
 
 add_subdirectory(adapter/kernels)
+add_subdirectory(release/starter EXCLUDE_FROM_ALL)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS adapter/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/load_model\\.cpp$|/adapter/kernels/")
@@ -88,7 +97,20 @@ add_custom_target(declarations ALL DEPENDS declarations.py)
 set(native kcpp/engine/_native)
 install(TARGETS kcpp LIBRARY DESTINATION ${native} RUNTIME DESTINATION ${native})
 install(FILES "${CMAKE_BINARY_DIR}/declarations.py" DESTINATION ${native})
-install(DIRECTORY "${KCPP_LLAMA_PREFIX}/lib/" "${KCPP_LLAMA_PREFIX}/licenses" DESTINATION ${native})
+install(DIRECTORY "${KCPP_SHIPPED_PREFIX}/lib/" "${KCPP_SHIPPED_PREFIX}/licenses" DESTINATION ${native})
+# A module that an earlier build installed would still be loaded.
+install(CODE "set(folder \"\${CMAKE_INSTALL_PREFIX}/${native}\")\nset(shipped [[${KCPP_SHIPPED_PREFIX}/lib]])")
+install(CODE [[
+    file(GLOB modules "${folder}/libggml-*" "${folder}/ggml-*")
+    foreach(module IN LISTS modules)
+        cmake_path(GET module FILENAME name)
+        if(NOT EXISTS "${shipped}/${name}")
+            file(REMOVE "${module}")
+        endif()
+    endforeach()]])
+if(SKBUILD)
+    include(release/resources.cmake)
+endif()
 # Some files from before GGUF hold a damaged vocabulary, or none.
 find_path(llama_vocabularies ggml-vocab-mpt.gguf PATHS ENV LLAMA_CPP_SOURCE "${KCPP_LLAMA_PREFIX}/../source"
           PATH_SUFFIXES models NO_DEFAULT_PATH NO_CACHE REQUIRED)

@@ -1,4 +1,5 @@
-# Every output lands in .venv, build, kcpp/engine/_native, embd_res/ui and kcpp_ui/node_modules.
+# Every output lands in .venv, build, dist, kcpp/engine/_native, embd_res/ui and kcpp_ui/node_modules.
+# CUDA=1, HIP=1 or VULKAN=1 adds a GPU backend, and =0 leaves it out; docs/install.md has the rest.
 PYTHON ?= python3
 MODEL ?= $$(python -c 'from kcpp.models import STARTER_MODEL; print(STARTER_MODEL)')
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -9,10 +10,13 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 LLAMA := build/llama.cpp
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEVER \
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
-CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native tests/native -name '*.cpp' -o -name '*.h')
+# With a file for other machines as the goal, the switches are for that file, and not for the checkout's own build.
+LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA= HIP= VULKAN=)
+CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
 .PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-serving fuzz-api clean help tools llama adapter test-programs
+.PHONY: binary wheel portable release-check bench-binary
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -21,6 +25,15 @@ all: adapter embd_res/ui/index.html ## Build everything, and install it into .ve
 
 run: all ## Build, fetch the starter model and open its chat; MODEL=... and ARGS=... change that
 	@exec kcpp --model "$(MODEL)" --launch $(ARGS)
+
+binary: all portable .venv/.group-binary ## Write dist/kcpp, one file for any CPU; VULKAN=1 and the like add GPUs
+	python -m release.binary $(LLAMA)/portable dist/kcpp
+
+wheel: all portable ## Write a wheel for any CPU to dist/; GPUs as for `make binary`
+	python -m pip wheel --quiet --no-deps --wheel-dir dist "-Ccmake.define.KCPP_SHIPPED_PREFIX=$(CURDIR)/$(LLAMA)/portable" .
+
+release-check: all .venv/.group-test ## Run the slow trials of installs, CPUs, MinGW and Vulkan; ARGS="-k mingw" runs one
+	KCPP_RELEASE_CHECK=1 pytest --timeout=0 -v tests/release/trials $(ARGS)
 
 test: lint test-native test-python ## Run every check
 
@@ -75,12 +88,15 @@ check-kernels: all .venv/.group-bench ## Check the kernels' perplexity, divergen
 	@cmake --build build/adapter --target model_logits quantize
 	python -m bench.kernels.quality $(ARGS)
 
+bench-binary: binary ## Measure dist/kcpp's size, start and speed, and rewrite that part of docs/performance.md
+	python -m bench.binary $(ARGS)
+
 bench: all .venv/.group-bench ## Measure kcpp against llama-server and rewrite docs/performance.md; ARGS=... is passed on
 	python llama.cpp/build.py $(LLAMA) --target llama-server
 	python -m bench $(ARGS)
 
 clean: ## Remove everything that was built; downloaded models stay
-	rm -rf .venv build kcpp/engine/_native embd_res/ui kcpp_ui/node_modules
+	rm -rf .venv build dist kcpp/engine/_native embd_res/ui kcpp_ui/node_modules
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -99,7 +115,10 @@ tools:
 	@touch $@
 
 llama: .venv/.installed
-	@python llama.cpp/build.py $(LLAMA)
+	@$(LLAMA_SWITCHES) python llama.cpp/build.py $(LLAMA)
+
+portable: llama
+	@PORTABLE=1 python llama.cpp/build.py $(LLAMA) --prefix $(LLAMA)/portable
 
 adapter: llama
 	@test -f build/adapter/build.ninja || $(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release

@@ -50,6 +50,9 @@ def compile_tree(work: Path, tree: Path, targets: list[str], *options: str) -> N
     elif not (source / "include" / "llama.h").exists():
         sys.exit(f"LLAMA_CPP_SOURCE is {source}, which is not a llama.cpp checkout: it has no include/llama.h.")
     settings = [f"-DLLAMA_CPP_SOURCE={source}", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_MESSAGE=NEVER", *options]
+    # pip's own build tools are in a new place each time.
+    if ninja := shutil.which("ninja"):
+        settings.append(f"-DCMAKE_MAKE_PROGRAM={ninja}")
     subprocess.run(["cmake", "-S", HERE, "-B", tree, "-G", "Ninja", "--log-level=ERROR", *settings], check=True)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
     subprocess.run(["cmake", "--build", tree, "--parallel", jobs, "--target", *targets], check=True)

@@ -2,15 +2,13 @@
 
 import asyncio
 import contextlib
-import os
 import signal
 import subprocess
-import sys
 import threading
-import webbrowser
 from ssl import SSLContext
 
 from kcpp._errors import RequestError
+from kcpp._program import open_browser, outside_environment
 from kcpp.cli.config_file import read_config
 from kcpp.cli.console import Console
 from kcpp.cli.loader import ModelLoader
@@ -76,12 +74,10 @@ async def _serve(state: ServerState, listener: Listener, tls: SSLContext | None,
 
 
 def _open_browser(url: str, console: Console) -> None:
-    # With no screen, Python would start a text browser in the server's own terminal.
-    has_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    if not (has_screen and webbrowser.open(url)):
+    if not open_browser(url):
         console.line(f"No browser could be opened from here. Open {url} yourself.")
 
 
 def _run_command(command: str, console: Console) -> None:
-    if status := subprocess.run(command, shell=True, check=False).returncode:
+    if status := subprocess.run(command, shell=True, env=outside_environment(), check=False).returncode:
         console.line(f"Note     The --onready command ended with status {status}.")

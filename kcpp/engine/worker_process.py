@@ -2,17 +2,16 @@
 
 import asyncio
 import contextlib
-import os
 import signal
+import subprocess
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 from typing import Any, Self
 
+from kcpp._program import own_environment, worker_command
 from kcpp.engine import wire
 
-_PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 _GRACE_SECONDS = 3
 _SAVING_SECONDS = 90  # the engine itself gives up after a minute
 
@@ -28,15 +27,14 @@ class WorkerProcess:
 
     @classmethod
     async def start(cls, verbose: bool) -> Self:
-        # The worker must import this very package, and nothing from the current directory.
-        search_path = os.pathsep.join(filter(None, [str(_PACKAGE_PARENT), os.environ.get("PYTHONPATH")]))
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "kcpp.engine.worker"),
+            *worker_command(),
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env={**os.environ, "PYTHONPATH": search_path},
+            env=own_environment(),
             start_new_session=True,  # Ctrl+C is for the server, which then ends the worker in order
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
         return cls(process, verbose)
 

@@ -31,7 +31,7 @@ struct Entry {
 };
 
 class Archive {
-public:
+  public:
     explicit Archive(fs::path file);
 
     // Differs between any two builds.
@@ -41,7 +41,7 @@ public:
     // Writes whatever the folder lacks. A file appears whole or not at all, so an interrupted call can be repeated.
     void unpack_into(const fs::path& folder) const;
 
-private:
+  private:
     void read_index(const std::string& text);
     void unpack(const Entry& entry, const fs::path& target) const;
 

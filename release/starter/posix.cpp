@@ -110,7 +110,8 @@ FileLock::FileLock(const fs::path& file, Kind kind) {
     const int descriptor = fcntl(opened, is_shared ? F_DUPFD : F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(opened);
     handle_ = descriptor;
-    is_held_ = flock(descriptor, (is_shared ? LOCK_SH : LOCK_EX) | (kind == Kind::exclusive_if_free ? LOCK_NB : 0)) == 0;
+    is_held_ =
+        flock(descriptor, (is_shared ? LOCK_SH : LOCK_EX) | (kind == Kind::exclusive_if_free ? LOCK_NB : 0)) == 0;
 }
 
 FileLock::~FileLock() {

@@ -19,7 +19,7 @@ void prepare_folder(const fs::path& folder);
 
 // Ends with the process, however that ends.
 class FileLock {
-public:
+  public:
     enum class Kind : uint8_t { exclusive, exclusive_if_free, shared_with_program };
 
     FileLock(const fs::path& file, Kind kind);
@@ -29,7 +29,7 @@ public:
 
     bool is_held() const { return is_held_; }
 
-private:
+  private:
     intptr_t handle_;
     bool is_held_;
 };
