@@ -8,7 +8,13 @@ from kcpp._paths import resource_folder
 
 routes = web.RouteTableDef()
 
-_POLICY = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; connect-src 'self'; "
+    "manifest-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "img-src 'self' data: blob:"
+)
+# The app sets this when its user allows images from other sites.
+_REMOTE_IMAGES_COOKIE = "kcpp_remote_images"
 # Not from the system's table, which on Windows can call JavaScript plain text.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
@@ -21,11 +27,12 @@ def _file(path: Path, headers: dict[str, str]) -> web.Response:
 
 
 @routes.get("/")
-async def index(_request: web.Request) -> web.Response:
+async def index(request: web.Request) -> web.Response:
     page = resource_folder() / "ui" / "index.html"
     if not page.is_file():
         return web.Response(status=503, text="The browser app is not built. Run `make`. The APIs work without it.")
-    return _file(page, {"Content-Security-Policy": _POLICY})
+    policy = f"{_POLICY} https: http:" if request.cookies.get(_REMOTE_IMAGES_COOKIE) == "1" else _POLICY
+    return _file(page, {"Content-Security-Policy": policy, "Cache-Control": "no-cache"})
 
 
 @routes.get("/assets/{name}")

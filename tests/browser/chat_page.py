@@ -6,7 +6,7 @@ COMPLETIONS = "**/v1/chat/completions"
 
 
 class ChatPage:
-    def __init__(self, page: Page, origin: str):
+    def __init__(self, page: Page, origin: str, address: str = ""):
         self.page = page
         self.origin = origin
         self.faults: list[str] = []
@@ -24,7 +24,7 @@ class ChatPage:
         page.on("request", self._note_request)
         page.on("pageerror", lambda error: self.faults.append(f"uncaught: {error}"))
         page.on("console", self._note_console_message)
-        page.goto(origin)
+        page.goto(f"{origin}/{address}")
 
     def button(self, name: str) -> Locator:
         return self.page.get_by_role("button", name=name, exact=True)
@@ -56,7 +56,7 @@ class ChatPage:
         self.page.route(COMPLETIONS, lambda route: route.fulfill(**response), times=1)
 
     def _note_request(self, request: Request) -> None:
-        if not request.url.startswith(f"{self.origin}/"):
+        if not request.url.removeprefix("blob:").startswith(f"{self.origin}/"):
             self.faults.append(f"left the origin: {request.url}")
         elif request.url.endswith("/v1/chat/completions"):
             self.prompts.append([(each["role"], each["content"]) for each in request.post_data_json["messages"]])

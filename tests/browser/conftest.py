@@ -48,8 +48,8 @@ def open_chat(browser):
     """Opens a server's page. The test fails if the page throws, breaks its security policy or asks another origin."""
     chats = []
 
-    def open_chat(server, **context_options):
-        chats.append(ChatPage(browser.new_context(**context_options).new_page(), server.url))
+    def open_chat(server, address="", **context_options):
+        chats.append(ChatPage(browser.new_context(**context_options).new_page(), server.url, address))
         return chats[-1]
 
     yield open_chat

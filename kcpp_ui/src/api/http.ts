@@ -46,7 +46,7 @@ export async function request(path: string, init?: RequestInit): Promise<Respons
   return response;
 }
 
-type Method = "GET" | "POST" | "PUT" | "PATCH";
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 /** Calls a route under /app/. A `Blob` is sent as it is, and any other body as JSON. */
 export async function api<Answer>(method: Method, path: string, body?: unknown, init?: RequestInit): Promise<Answer> {

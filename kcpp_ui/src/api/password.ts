@@ -8,13 +8,21 @@ export const passwordNeed = signal<"missing" | "wrong" | null>(null);
 let password = load();
 let waiting: (() => void)[] = [];
 
+export function currentPassword(): string {
+  return password;
+}
+
+/** A header holds bytes, and the server reads them as UTF-8. */
+export function bearer(key: string): string {
+  return `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
+}
+
 /** Sends the password with the request. While the server refuses it, asks the user and tries again. */
 export async function fetchWithPassword(path: string, init?: RequestInit): Promise<Response> {
   for (;;) {
     const sent = password;
     const headers = new Headers(init?.headers);
-    // A header holds bytes, and the server reads them as UTF-8.
-    if (sent) headers.set("Authorization", `Bearer ${String.fromCharCode(...new TextEncoder().encode(sent))}`);
+    if (sent) headers.set("Authorization", bearer(sent));
     const response = await fetch(path, { ...init, headers });
     // A proxy's own sign-in is the browser's business.
     if (response.status !== 401 || response.headers.get("WWW-Authenticate") !== "Bearer") {

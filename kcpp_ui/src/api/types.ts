@@ -1,6 +1,7 @@
 // The JSON of the routes under /app/. Offsets are in UTF-16 units, and times in Unix seconds.
 
 export type Kind = "chat" | "story" | "adventure";
+export type Ban = string | { phrase?: string; pattern?: string; whole_word?: boolean; keep?: number };
 export type Sampler = Record<string, unknown>;
 
 /** Each is set whole, and conflicts on its own. */
@@ -19,7 +20,7 @@ export interface StoryFields {
   persona: string | null;
   lorebooks: string[];
   ban_lists: string[];
-  bans: string[];
+  bans: Ban[];
   preset: string | null;
   /** Overrides the preset, which overrides the server's defaults. */
   sampler: Sampler;
@@ -164,7 +165,11 @@ export type StoryEvent =
   | ({ type: "reading"; node: string } & Reading)
   | { type: "text"; node: string; text: string; reasoning: string; tokens: unknown[] };
 
-export type AppEvent = StoryEvent | { type: "ready" | "stories" | "library" } | { type: "preferences"; client: string };
+export type AppEvent =
+  | StoryEvent
+  | { type: "ready" | "stories" | "library" }
+  | { type: "preferences"; client: string }
+  | { type: "unsaved"; message: string };
 
 export type ItemKind = "character" | "persona" | "lorebook" | "preset" | "ban_list";
 

@@ -77,21 +77,23 @@ interface NumberProps extends Labelled {
   onInput: (value: number) => void;
   min: number;
   max?: number;
-  /** 1, the default, allows only whole numbers. */
+  /** The slider's; 1 by default. */
   step?: number;
+  /** By default, whether `step` is whole. */
+  isWhole?: boolean;
   /** Adds a slider over the useful part of the range. */
   slider?: [from: number, to: number];
 }
 
 /** `onInput` gets only numbers in range. What is typed is left alone until the box loses the focus. */
 export function NumberField(props: NumberProps) {
-  const { label, value, onInput, min, max = 2 ** 31 - 1, step = 1, slider } = props;
+  const { label, value, onInput, min, max = 2 ** 31 - 1, step = 1, isWhole = step >= 1, slider } = props;
   const { id, control, help } = useLabel(props);
   const [typed, setTyped] = useState<string | null>(null);
 
   function type({ value: text, valueAsNumber: number }: HTMLInputElement) {
     setTyped(text);
-    if (Number.isFinite(number)) onInput(Math.min(max, Math.max(min, step >= 1 ? Math.round(number) : number)));
+    if (Number.isFinite(number)) onInput(Math.min(max, Math.max(min, isWhole ? Math.round(number) : number)));
   }
 
   return (
@@ -102,7 +104,7 @@ export function NumberField(props: NumberProps) {
           {...control}
           class="input number"
           type="number"
-          step={step >= 1 ? 1 : "any"}
+          step={isWhole ? 1 : "any"}
           value={typed ?? value}
           onInput={(event) => type(event.currentTarget)}
           onBlur={() => setTyped(null)}

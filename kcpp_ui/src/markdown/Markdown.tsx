@@ -1,6 +1,7 @@
 import { type ComponentChild, h } from "preact";
 import { useMemo } from "preact/hooks";
 import { CodeBlock } from "./CodeBlock";
+import { Formula } from "./Formula";
 import { GrowingText } from "./GrowingText";
 import { blocksOf } from "./parse";
 import { sanitize } from "./sanitize";
@@ -35,7 +36,11 @@ function textView(node: Node): ComponentChild {
 function elementView(element: Element): ComponentChild {
   if (element.localName === "pre") {
     const language = element.firstElementChild?.className.replace(/^language-/, "") ?? "";
-    return <CodeBlock code={element.textContent.replace(/\n$/, "")} language={language} />;
+    return <CodeBlock code={element.textContent} language={language} />;
+  }
+
+  if (element.classList.contains("math")) {
+    return <Formula tex={element.textContent} isDisplay={element.classList.contains("display")} />;
   }
 
   const attributes = Object.fromEntries(Array.from(element.attributes, ({ name, value }) => [name, value]));
@@ -49,7 +54,8 @@ function elementView(element: Element): ComponentChild {
       );
     case "table":
       return (
-        <div class="table-scroller">
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+        <div class="table-scroller" tabIndex={0}>
           <table>{children}</table>
         </div>
       );

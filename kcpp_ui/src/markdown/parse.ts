@@ -1,20 +1,25 @@
 import MarkdownIt, { type Token } from "markdown-it";
+import { allowsRemoteImages } from "../state/layout";
+import { mathSyntax } from "./math-syntax";
 
 export const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
 
 const parser = new MarkdownIt({ html: false, breaks: true, linkify: true });
 const { escapeHtml } = parser.utils;
+mathSyntax(parser);
 
 // Any other link stays on the page as the text that the model wrote.
 parser.validateLink = (url) => SAFE_LINK.test(url);
 
-// Loading an image would tell its host about the chat, so it becomes a link that the user may follow.
+// Loading an image would tell its host about the chat, so unless the user allows that, it becomes a link.
 parser.renderer.rules.image = (tokens, index, options, env, renderer) => {
   const image = tokens[index];
   const description = renderer.renderInlineAsText(image?.children ?? [], options, env);
+  const address = escapeHtml(String(image?.attrGet("src") ?? ""));
+  if (allowsRemoteImages) return `<img src="${address}" alt="${escapeHtml(description)}">`;
   const label = escapeHtml(description ? `Image: ${description}` : "Image");
   if (isInsideLink(tokens, index)) return label;
-  return `<a href="${escapeHtml(String(image?.attrGet("src") ?? ""))}">${label}</a>`;
+  return `<a href="${address}">${label}</a>`;
 };
 
 // The parser aligns table cells with style attributes, which the Content-Security-Policy forbids.

@@ -2,6 +2,7 @@ import { batch, signal } from "@preact/signals";
 import { eventsOf } from "../api/events";
 import { CLIENT, request, ServerError, unreachable } from "../api/http";
 import type { AppEvent, StoryEvent } from "../api/types";
+import { toastError } from "../controls/toast";
 import { controls, library, preferences, stories } from "./server";
 
 const FIRST_RETRY_MS = 250;
@@ -70,6 +71,9 @@ function dispatch(event: AppEvent, receive: (event: StoryEvent) => void): void {
       break;
     case "preferences":
       if (event.client !== CLIENT) preferences.refresh();
+      break;
+    case "unsaved":
+      toastError(`The reply is not saved yet, and the server keeps trying. ${event.message}`);
       break;
     case "opened":
     case "changed":

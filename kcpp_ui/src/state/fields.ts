@@ -19,7 +19,7 @@ export function firstFields(kind: Kind): StoryFields {
     ban_lists: [],
     bans: [],
     preset: null,
-    sampler: {},
+    sampler: kind === "chat" ? {} : { max_length: 200 },
     thinking: null,
     template: "",
     instruct: false,

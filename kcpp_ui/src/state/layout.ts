@@ -53,3 +53,17 @@ export function closeDrawer(): void {
 export const PANEL_TABS = ["Settings", "Context"] as const;
 /** The side panel's tab, or null while it is closed. */
 export const panel = signal<(typeof PANEL_TABS)[number] | null>(null);
+
+export function togglePanel(): void {
+  panel.value = panel.value ? null : "Settings";
+}
+
+const REMOTE_IMAGES = "kcpp_remote_images=1";
+/** A cookie, because the server must know it to choose the page's security policy. */
+export const allowsRemoteImages = document.cookie.split("; ").includes(REMOTE_IMAGES);
+
+export function setRemoteImages(areAllowed: boolean): void {
+  // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS
+  document.cookie = `${REMOTE_IMAGES}; path=/; samesite=strict; max-age=${areAllowed ? 365 * 86_400 : 0}`;
+  location.reload();
+}

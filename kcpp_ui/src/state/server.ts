@@ -6,7 +6,6 @@ import { toastError } from "../controls/toast";
 
 export interface Preferences {
   new_story?: Partial<StoryFields>;
-  remote_images?: boolean;
   [name: string]: unknown;
 }
 

@@ -1,0 +1,18 @@
+import type { Stats } from "../api/types";
+import { count } from "../util/words";
+
+/** One line about a reply, which wraps only between its parts. */
+export function statistics(stats: Stats): string {
+  const number = (amount: number) => amount.toLocaleString("en", { maximumFractionDigits: 1 });
+  const rewinds = Object.values(stats.rewinds ?? {}).reduce((sum, each) => sum + each, 0);
+  return [
+    count(stats.generated_tokens, "token"),
+    stats.tokens_per_second > 0 && `${number(stats.tokens_per_second)} tokens/s`,
+    `${number(stats.reused_tokens)} of ${number(stats.prompt_tokens)} reused`,
+    stats.drafted_tokens > 0 && `${number(stats.accepted_drafts)} of ${number(stats.drafted_tokens)} drafted accepted`,
+    rewinds > 0 && `${count(rewinds, "ban")} applied`,
+  ]
+    .filter((part) => part !== false)
+    .map((part) => part.replaceAll(" ", "\u00a0"))
+    .join("\u00a0· ");
+}

@@ -1,0 +1,71 @@
+import type { Conflict } from "../api/types";
+import { Button } from "../controls/Button";
+import { Notice } from "../controls/Notice";
+import { connectionFailure } from "../state/connection";
+import { heldStories, openStory, startNew } from "../state/navigation";
+import { discardChanges, keepMine, takeTheirs } from "../state/settling";
+import type { Story } from "../state/story";
+
+const FIELD_NAMES: Record<string, string> = {
+  draft: "the unsent text",
+  draft_files: "the attachments",
+  leaf: "where the text goes on",
+  note: "the author's note",
+  sampler: "the sampler settings",
+};
+
+/** Whatever stands between the user's work and the disk. */
+export function Troubles() {
+  const unsaved = heldStories.value.filter((story) => story.outbox.failure.value);
+  const failure = connectionFailure.value;
+  const story = openStory.value;
+  return (
+    <div class="troubles column">
+      {unsaved.map((each) => (
+        <Unsaved key={each.id} story={each} />
+      ))}
+      {failure && unsaved.length === 0 && (
+        <Notice text={failure.message}>
+          {failure.status === 404 && <Button onClick={() => startNew("chat")}>New chat</Button>}
+        </Notice>
+      )}
+      {story?.get("deleted") && (
+        <Notice text={`This ${story.kind} has been deleted.`}>
+          <Button onClick={() => story.set({ deleted: false })}>Restore</Button>
+        </Notice>
+      )}
+    </div>
+  );
+}
+
+function Unsaved({ story }: { story: Story }) {
+  const failure = story.outbox.failure.value;
+  if (!failure) return null;
+  const { conflict, isPassing, message } = failure;
+  const lead = story === openStory.value ? "Not saved" : `“${story.get("title") || "Untitled"}” is not saved`;
+  if (conflict) {
+    return (
+      <Notice text={`${lead}: another tab has changed ${subjects(conflict)}.`}>
+        <Button onClick={() => keepMine(story, conflict)}>Keep mine</Button>
+        <Button onClick={() => takeTheirs(story, conflict)}>Use the other tab's</Button>
+        {Object.entries(conflict.fields).map(
+          ([name, value]) =>
+            typeof value === "string" && value && name !== "leaf" && <blockquote key={name}>{value}</blockquote>,
+        )}
+      </Notice>
+    );
+  }
+  return (
+    <Notice text={isPassing ? `${lead} yet. ${message} Keep this tab open: it keeps trying.` : `${lead}. ${message}`}>
+      <Button onClick={() => story.outbox.flush()}>Try again</Button>
+      {!isPassing && <Button onClick={() => discardChanges(story)}>Discard the change</Button>}
+    </Notice>
+  );
+}
+
+function subjects({ fields }: Conflict): string {
+  const names = Object.keys(fields).map((name) =>
+    name.startsWith("node:") ? "a message" : (FIELD_NAMES[name] ?? `the ${name.replaceAll("_", " ")}`),
+  );
+  return new Intl.ListFormat("en").format(new Set(names));
+}

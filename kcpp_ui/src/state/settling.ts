@@ -1,0 +1,43 @@
+// The user's ways out of a write that the server will not take.
+import { batch } from "@preact/signals";
+import type { Conflict, StoryFields } from "../api/types";
+import { reconnect } from "./connection";
+import type { Write } from "./outbox";
+import type { Story } from "./story";
+
+export function keepMine(story: Story, { rev }: Conflict): void {
+  story.outbox.replace(story.outbox.writes.peek().map((write) => ({ ...write, rev: Math.max(rev, write.rev) })));
+}
+
+/** Drops only the changes that clash. Messages that were added stay, as a branch. */
+export function takeTheirs(story: Story, { fields }: Conflict): void {
+  const without = (write: Write): Write => {
+    const dropsReplies = "leaf" in fields && write.generation?.replies;
+    if (dropsReplies) story.tree.forget(dropsReplies);
+    return {
+      ...write,
+      set: Object.fromEntries(Object.entries(write.set).filter(([name]) => !(name in fields))),
+      update: write.update.filter(({ id }) => !(`node:${id}` in fields)),
+      generation: dropsReplies ? undefined : write.generation,
+    };
+  };
+  batch(() => {
+    story.outbox.replace(story.outbox.writes.peek().map(without));
+    story.show({ set: fields as Partial<StoryFields> });
+  });
+  reconnect();
+}
+
+/** Gives up on every unsaved change, but puts the text of unsent messages back in the message box. */
+export function discardChanges(story: Story): void {
+  const writes = story.outbox.writes.peek();
+  const added = writes.flatMap((write) => write.add);
+  const replies = writes.flatMap((write) => write.generation?.replies ?? []);
+  const draft = [...added.map((node) => node.text), story.get("draft")].filter(Boolean).join("\n\n");
+  batch(() => {
+    story.tree.forget([...added.map((node) => node.id), ...replies]);
+    story.outbox.replace([]);
+    if (story.kind === "chat" && added.length > 0) story.set({ draft });
+  });
+  reconnect();
+}
