@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.chat_page import ChatPage
 from tests.browser.fed_stream import FedStream
+from tests.browser.story_page import open_story  # noqa: F401 (a fixture)
 
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Playwright adds --headless, --no-sandbox and a new profile. These keep Chromium from calling its maker's hosts.

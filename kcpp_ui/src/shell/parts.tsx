@@ -1,14 +1,12 @@
 // The parts of the app that are fetched when they are first needed.
 import { lazy } from "../controls/lazy";
-import type { Story } from "../state/story";
-import type { TreeNode } from "../state/tree";
 
 export const SettingsPanel = lazy(async () => (await import("../settings/SettingsPanel")).SettingsPanel);
+export const StoryEditor = lazy(async () => (await import("../story/StoryEditor")).StoryEditor);
+export const Library = lazy(async () => (await import("../library/Library")).Library);
+export const ContextPanel = lazy(async () => (await import("../library/ContextPanel")).ContextPanel);
+export const TokenView = lazy(async () => (await import("../tokens/TokenView")).TokenView);
 
-export const StoryEditor = (_: { story: Story }) => null;
-export const Library = () => null;
-export const ContextPanel = (_: { story: Story }) => null;
-export const ContextMeter = (_: { story: Story }) => null;
-export const ContextLine = (_: { story: Story; node: string }) => null;
-export const BanSelection = (_: { story: Story }) => null;
-export const TokenView = (_: { story: Story; node: TreeNode }) => null;
+export { ContextLine } from "../library/ContextLine";
+export { ContextMeter } from "../library/ContextMeter";
+export { BanSelection } from "../tokens/BanSelection";
