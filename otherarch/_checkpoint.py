@@ -15,6 +15,7 @@ from otherarch._model import Model
 from otherarch._qwen import Qwen2, Qwen3
 from otherarch._safetensors import find_tensors
 from otherarch._settings import Settings, read_json
+from otherarch._smolvlm import SmolVlm
 from otherarch._weights import Weights
 
 
@@ -30,6 +31,7 @@ _FAMILIES = [
     _Family("Mistral", "mistral", ("MistralForCausalLM",), Llama),
     _Family("Qwen 2", "qwen2", ("Qwen2ForCausalLM",), Qwen2),
     _Family("Qwen 3", "qwen3", ("Qwen3ForCausalLM",), Qwen3),
+    _Family("SmolVLM", "idefics3", ("Idefics3ForConditionalGeneration", "SmolVLMForConditionalGeneration"), SmolVlm),
     _Family("GPT-2", "gpt2", ("GPT2LMHeadModel",), Gpt2),
     _Family(
         "BERT", "bert", ("BertModel", "BertForMaskedLM", "BertForPreTraining", "BertForSequenceClassification"), Bert

@@ -18,6 +18,8 @@ _SETTINGS = (
     "tokenizer_config.json",
     "special_tokens_map.json",
     "chat_template.jinja",
+    "chat_template.json",
+    "preprocessor_config.json",
     SHARD_INDEX,
     "modules.json",
     POOLING_SETTINGS,
