@@ -162,6 +162,8 @@ typedef struct kcpp_model_info {
     int32_t can_shift;        /* its memory lets text be moved */
     uint64_t cache_ram_bytes; /* the budgets */
     uint64_t cache_disk_bytes;
+    int32_t vision; /* it takes images */
+    int32_t audio;
 } kcpp_model_info;
 
 KCPP_API kcpp_status kcpp_model_describe(const kcpp_model* model, kcpp_model_info* info, kcpp_error* error);
@@ -232,6 +234,27 @@ KCPP_API kcpp_status kcpp_chat_tokenize(const kcpp_model* model, const kcpp_chat
 /* Writes the GBNF that a request with this JSON Schema would follow. */
 KCPP_API kcpp_status kcpp_json_schema_to_gbnf(const char* schema, size_t schema_length, kcpp_buffer* text,
                                               kcpp_error* error);
+
+/* ---- Images and audio ---- */
+
+typedef struct kcpp_media kcpp_media;
+
+typedef struct kcpp_media_info {
+    size_t size;
+    char mark[128]; /* ends in NUL */
+    uint64_t bytes; /* the most memory that it comes to hold */
+    int32_t tokens;
+} kcpp_media_info;
+
+/* Decodes a file for a model that has a projector: JPEG, PNG, GIF, BMP or PPM as its pixels are stored, whatever its
+ * rotation or transparency; WAV, MP3 or FLAC. While it is open, its mark stands for it in a prompt, a memory, a chat's
+ * messages and a text to tokenize, where its tokens have ids below -1.
+ * It is encoded when a request needs that, at most once while it is open. The cache knows it by its content. */
+KCPP_API kcpp_status kcpp_media_open(const kcpp_model* model, const char* file, size_t file_length, kcpp_media** media,
+                                     kcpp_media_info* info, kcpp_error* error);
+
+/* Safe while requests use it, and for NULL. A model's weights stay in memory until all its media is closed too. */
+KCPP_API void kcpp_media_close(kcpp_media* media);
 
 /* ---- Adapters ---- */
 

@@ -16,6 +16,10 @@ struct kcpp_model {
     kcpp::Engine engine;
 };
 
+struct kcpp_media {
+    std::shared_ptr<kcpp::Media> media;
+};
+
 struct kcpp_embedder {
     kcpp::Embedder embedder;
 };
@@ -149,6 +153,8 @@ kcpp_status kcpp_model_describe(const kcpp_model* model, kcpp_model_info* info, 
         result.can_shift = opened.runner->shape().can_shift ? 1 : 0;
         result.cache_ram_bytes = model->engine.cache_ram_budget();
         result.cache_disk_bytes = model->engine.cache_disk_budget();
+        result.vision = opened.projector && opened.projector->sees ? 1 : 0;
+        result.audio = opened.projector && opened.projector->hears ? 1 : 0;
         return KCPP_OK;
     });
 }
@@ -179,7 +185,7 @@ kcpp_status kcpp_tokenize(const kcpp_model* model, const char* text, size_t text
         const kcpp::Engine& engine = required(model, "model").engine;
         const std::string given = text_of(text, text_length, "text");
         return write_to(tokens, as_prompt != 0 ? engine.assembler().assemble(given, "").joined()
-                                               : engine.model().vocabulary->tokenize(given));
+                                               : engine.assembler().tokenize(given));
     });
 }
 
@@ -209,6 +215,24 @@ kcpp_status kcpp_chat_tokenize(const kcpp_model* model, const kcpp_chat* chat, k
     return guarded(error, [&] {
         return write_to(tokens, assembler_of(model).assemble(translate(sized(chat, "chat")), "").joined());
     });
+}
+
+kcpp_status kcpp_media_open(const kcpp_model* model, const char* file, size_t file_length, kcpp_media** media,
+                            kcpp_media_info* info, kcpp_error* error) {
+    return guarded(error, [&] {
+        required(media, "media") = nullptr;
+        kcpp_media_info& result = sized(info, "info");
+        auto opened = assembler_of(model).media().open({&required(file, "file"), file_length});
+        copy_text(result.mark, kcpp::mark_of(*opened));
+        result.bytes = opened->bytes();
+        result.tokens = kcpp::count(opened->tokens());
+        *media = new kcpp_media{std::move(opened)};
+        return KCPP_OK;
+    });
+}
+
+void kcpp_media_close(kcpp_media* media) {
+    delete media;
 }
 
 kcpp_status kcpp_json_schema_to_gbnf(const char* schema, size_t schema_length, kcpp_buffer* text, kcpp_error* error) {

@@ -1,5 +1,7 @@
 #include "adapter/cache/alignment.h"
 
+#include "adapter/media/cells.h"
+
 #include <cstring>
 
 namespace kcpp {
@@ -53,7 +55,8 @@ Point Aligner::past_respelling(const Tokens& cached, Point from) const {
     }
     // Text that looks like a control token is not that token.
     const auto refill = [this](std::string_view& rest, const Tokens& tokens, int& index) {
-        if (rest.empty() && index < count(tokens) && !spellings_->is_special(tokens[index])) {
+        if (rest.empty() && index < count(tokens) && !is_media(tokens[index]) &&
+            !spellings_->is_special(tokens[index])) {
             rest = spellings_->spelling(tokens[index++]);
         }
         return !rest.empty();

@@ -1,5 +1,7 @@
 #include "adapter/cache/checkpoints.h"
 
+#include "adapter/media/cells.h"
+
 namespace kcpp {
 namespace {
 
@@ -58,6 +60,9 @@ void Checkpoints::thin_to(int most, int end) {
 std::vector<int> guess_message_starts(const Tokens& tokens, const Vocabulary& vocabulary) {
     std::vector<int> starts;
     for (int position = 1; position < count(tokens); ++position) {
+        if (is_media(tokens[position - 1]) || is_media(tokens[position])) {
+            continue;
+        }
         const std::string_view before = vocabulary.spelling(tokens[position - 1]);
         if (vocabulary.is_special(tokens[position]) || (!before.empty() && before.back() == '\n')) {
             starts.push_back(position);

@@ -2,6 +2,18 @@
 #include "adapter/cache/tiers.h"
 
 namespace kcpp {
+namespace {
+
+// How many of the first `most` tokens lie in whole pieces.
+int in_whole_pieces(const Tokens& tokens, int most) {
+    int length = 0;
+    while (length + piece_tokens <= most && end_of_piece(tokens, length) <= most) {
+        length = end_of_piece(tokens, length);
+    }
+    return length;
+}
+
+} // namespace
 
 std::vector<Tiers::Stored> Tiers::stored() {
     std::vector<Stored> all;
@@ -83,7 +95,7 @@ SequenceId Tiers::take_with_shared_start(const Transcript& saved, int length) {
     for (SequenceId id = 0; is_rewindable_ && id < pool_.size(); ++id) {
         const bool is_alike = pool_.transcript(id).identity.adapters == saved.identity.adapters;
         const int common = is_alike ? common_prefix_length(pool_.tokens(id), saved.tokens) : 0;
-        const int usable = std::min({common, pool_.transcript(id).exact, length}) / piece_tokens * piece_tokens;
+        const int usable = in_whole_pieces(saved.tokens, std::min({common, pool_.transcript(id).exact, length}));
         lender = usable > lent ? id : lender;
         lent = std::max(lent, usable);
     }

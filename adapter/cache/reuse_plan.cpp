@@ -55,6 +55,15 @@ void keep_cheaper(ReusePlan& best, ReusePlan other) {
     }
 }
 
+// Within a run, where cells of media pair off one to one.
+Point at_length(Point point, int cached) {
+    return {point.prompt + cached - point.cached, cached};
+}
+
+Point whole_before(const Tokens& cached, Point point) {
+    return at_length(point, kcpp::whole_before(cached, point.cached));
+}
+
 // For each of the ordered runs, the tokens that have come or gone before it.
 std::vector<int> changes_before(const std::vector<Run>& runs) {
     std::vector<int> changes{0};
@@ -95,7 +104,8 @@ void Planner::compare() {
         Finding& finding = findings_.emplace_back();
         finding.identical = common_prefix_length(demand_.tokens, cached);
         const Point ends{count(demand_.tokens), count(cached)};
-        finding.overlap.prefix = aligner_.follow(cached, {finding.identical, finding.identical}, ends);
+        finding.overlap.prefix =
+            whole_before(cached, aligner_.follow(cached, {finding.identical, finding.identical}, ends));
         finding.overlap.ordered = {{{}, finding.overlap.prefix}};
         if (!offer.restore_seconds) {
             exact_in_pool_ = std::max(exact_in_pool_, exact_prefix(count(findings_) - 1));
@@ -143,7 +153,8 @@ ReusePlan Planner::keeping(int source, int cached_tokens) const {
     const Offer& offer = offers_[source];
     const auto point_within = [&](int length) {
         const int identical = std::min({findings_[source].identical, demand_.reusable, length});
-        return aligner_.follow(offer.transcript->tokens, {identical, identical}, {demand_.reusable, length});
+        const Tokens& cached = offer.transcript->tokens;
+        return whole_before(cached, aligner_.follow(cached, {identical, identical}, {demand_.reusable, length}));
     };
     const Point common = point_within(cached_tokens);
     Point by_sharing = offer.is_rewindable ? common : Point();
@@ -206,6 +217,11 @@ std::vector<Run> Planner::movable_runs(int source) const {
     int added = 0;
     for (size_t index = 1; index < ordered.size(); ++index) {
         Run run = ordered[index];
+        // Text that was read beside another picture, or beside none, says nothing true of this one.
+        const auto prompt = demand_.tokens.begin();
+        if (std::any_of(prompt + ordered[index - 1].end.prompt, prompt + run.begin.prompt, is_media)) {
+            break;
+        }
         added += run.begin.prompt - ordered[index - 1].end.prompt;
         const int newest = added > 0 ? newest_after_splice : newest_after_shift;
         const int limit = std::min(demand_.reusable, count(demand_.tokens) - newest);
@@ -230,8 +246,10 @@ void Planner::add_fresh_parts(const Transcript& transcript, const Run& run, int 
         Run part;
         part.begin = aligner_.first_past(transcript.tokens, rest, {0, begin});
         part.end = aligner_.follow(transcript.tokens, part.begin, {run.end.prompt, end});
-        if (part.cached_length() >= shortest_move && part.prompt_length() * costs_.read_token > costs_.step) {
-            parts.push_back(part);
+        const Run whole{at_length(part.begin, whole_after(transcript.tokens, part.begin.cached)),
+                        whole_before(transcript.tokens, part.end)};
+        if (whole.cached_length() >= shortest_move && whole.prompt_length() * costs_.read_token > costs_.step) {
+            parts.push_back(whole);
         }
         rest.begin = aligner_.first_past(transcript.tokens, {part.end, run.end}, {0, end});
     }

@@ -101,6 +101,11 @@ void SequencePool::identify(SequenceId id, const Identity& identity) {
 }
 
 void SequencePool::release(SequenceId id) {
+    if (cuts_segment(tokens(id), length(id))) {
+        std::deque<Parked> parked = std::exchange(sequences_[id].parked, {});
+        rewind(id, whole_before(tokens(id), length(id)));
+        sequences_[id].parked = std::move(parked);
+    }
     close_gaps(id);
     sequences_.at(id).busy = false;
     sequences_.at(id).last_used = ++uses_;
@@ -145,6 +150,7 @@ int SequencePool::shortest_cut(SequenceId id) const {
 }
 
 void SequencePool::rewind(SequenceId id, int length) {
+    length = length < this->length(id) ? whole_before(tokens(id), length) : length;
     const std::deque<Parked>& parked = sequences_.at(id).parked;
     if (!parked.empty() && parked.back().position + parked.back().text.length() > length) {
         runner_.remove(parking_of(id), 0, to_the_end);
@@ -207,6 +213,9 @@ void SequencePool::renumber_cells(SequenceId id, int begin, int end) {
 }
 
 void SequencePool::checkpoint(SequenceId id, Landmark landmark) {
+    if (cuts_segment(tokens(id), length(id))) {
+        return;
+    }
     sequences_.at(id).last_used = ++uses_;
     const std::vector<Checkpoint>& held = checkpoints(id).list();
     // The only one that there is room for is the one at the prompt's end.

@@ -3,6 +3,7 @@
 //  2. Sequences share cells only at their start.
 //  3. A busy sequence changes only through a call that names it. Idle ones are the cache, and give way.
 //  4. Only a busy sequence has parked runs. They are its own, and join it as soon as it has grown up to them.
+//  5. A sequence ends inside a segment of an image or a sound only while it is busy reading that.
 #pragma once
 
 #include "adapter/cache/checkpoints.h"
@@ -14,6 +15,10 @@ namespace kcpp {
 
 // Cells are copied out of the runner in pieces of this many tokens, so that no buffer is large.
 constexpr int piece_tokens = 256;
+
+inline int end_of_piece(const Tokens& tokens, int begin) {
+    return whole_after(tokens, std::min(begin + piece_tokens, count(tokens)));
+}
 
 struct CheckpointLimits {
     int each = 0;     // for one sequence

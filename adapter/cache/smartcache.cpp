@@ -121,7 +121,8 @@ bool Smartcache::refresh_some(const std::function<bool()>& should_stop) {
     const std::vector<SequenceId> ids = pool_.current();
     const auto stale = std::find_if(ids.begin(), ids.end(), [this](SequenceId id) {
         const Transcript& transcript = pool_.transcript(id);
-        return transcript.exact < transcript.length() &&
+        // Only a request has what it takes to read an image or a sound again.
+        return transcript.exact < transcript.length() && !is_media(transcript.tokens[transcript.exact]) &&
                transcript.identity.adapters == model_.runner->adapters().key();
     });
     if (!options_.refresh || stale == ids.end()) {

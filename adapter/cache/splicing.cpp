@@ -124,11 +124,12 @@ int SequencePool::refresh(SequenceId id, int most, const std::function<bool()>& 
     }
     // The old cells stay until the new ones are whole.
     make_room(least_refreshed);
-    const int end = std::min(length(id), begin + std::min(most, runner_.shape().cells - used_cells()));
+    const int limit = std::min(length(id), begin + std::min(most, runner_.shape().cells - used_cells()));
     Batch batch;
-    for (int position = begin; position < end; ++position) {
+    for (int position = begin; position < limit && !is_media(tokens(id)[position]); ++position) {
         batch.push_back({tokens(id)[position], position, id, false});
     }
+    const int end = begin + count(batch);
     if (batch.empty()) {
         return 0;
     }

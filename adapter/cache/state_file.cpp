@@ -104,7 +104,9 @@ void require_sense(const Snapshot& snapshot, const Vocabulary& vocabulary) {
     };
     constexpr int most_tokens = 1 << 28;
     const Identity& identity = transcript.identity;
-    require(all_within(transcript.tokens, vocabulary.size()) && all_within(transcript.staleness, most_tokens) &&
+    const auto is_known = [&](Token token) { return token != no_token && token < vocabulary.size(); };
+    require(std::all_of(transcript.tokens.begin(), transcript.tokens.end(), is_known) &&
+                all_within(transcript.staleness, most_tokens) &&
                 all_within({identity.prompt_length, identity.own_from}, most_tokens) &&
                 all_within({transcript.exact}, transcript.length() + 1) &&
                 transcript.staleness.size() == transcript.tokens.size(),

@@ -37,9 +37,8 @@ Tiers::Tiers(const Model& model, SequencePool& pool, CostMeter& meter, const Cac
 Tiers::Outgoing Tiers::describe(SequenceId id) {
     auto snapshot = std::make_shared<Snapshot>(Snapshot{pool_.transcript(id), {}});
     const int length = pool_.length(id);
-    const int step = is_rewindable_ ? piece_tokens : length;
-    for (int begin = 0; begin < length; begin += step) {
-        const int end = std::min(begin + step, length);
+    for (int begin = 0, end = 0; begin < length; begin = end) {
+        end = is_rewindable_ ? end_of_piece(pool_.tokens(id), begin) : length;
         snapshot->pieces.push_back({end, false, Landmark::none, runner_.saved_size(id, begin, end)});
     }
     const int cell_pieces = count(snapshot->pieces);
@@ -48,12 +47,12 @@ Tiers::Outgoing Tiers::describe(SequenceId id) {
     for (const Checkpoint& checkpoint : checkpoints.list()) {
         snapshot->pieces.push_back({checkpoint.length, true, checkpoint.landmark, checkpoint.state->size()});
     }
-    return {std::move(snapshot), [this, id, length, step, cell_pieces, checkpoints](int index) {
+    return {snapshot, [this, id, pieces = snapshot->pieces, cell_pieces, checkpoints](int index) {
                 if (index >= cell_pieces) {
                     return checkpoints.list().at(index - cell_pieces).state;
                 }
-                const int begin = index * step;
-                return std::make_shared<const State>(runner_.save(id, begin, std::min(begin + step, length)));
+                const int begin = index > 0 ? pieces[index - 1].end : 0;
+                return std::make_shared<const State>(runner_.save(id, begin, pieces[index].end));
             }};
 }
 

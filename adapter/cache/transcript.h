@@ -1,7 +1,7 @@
 // What is known of one cached text, wherever its state is kept.
 #pragma once
 
-#include "adapter/basics.h"
+#include "adapter/media/cells.h"
 
 #include <algorithm>
 

@@ -145,14 +145,25 @@ void resume_at(Messages& messages, int point) {
 
 // From the end, so that the system text and the tools cannot be mistaken for a message.
 std::vector<int> locate_messages(const Messages& messages, const Tokens& tokens, int first,
-                                 const Vocabulary& vocabulary) {
+                                 const Vocabulary& vocabulary, const PromptMedia& media) {
     constexpr size_t longest_header = 96;
     std::string spelled;
     std::vector<size_t> offsets;
-    for (int index = first; index < count(tokens); ++index) {
-        offsets.push_back(spelled.size());
-        spelled += vocabulary.spelling(tokens[index]);
+    const auto spell_up_to = [&](int limit) {
+        for (int index = first + count(offsets); index < limit; ++index) {
+            offsets.push_back(spelled.size());
+            spelled += vocabulary.spelling(tokens[index]);
+        }
+    };
+    for (const PromptMedia::Extent& extent : media.extents_in(tokens)) {
+        if (extent.begin >= first) {
+            spell_up_to(extent.begin);
+            offsets.push_back(spelled.size());
+            spelled += mark_of(*extent.media);
+            offsets.resize(extent.end - first, spelled.size());
+        }
     }
+    spell_up_to(count(tokens));
     std::vector<int> starts(messages.size(), -1);
     size_t end = spelled.size();
     for (int index = count(messages) - 1; index >= 0; --index) {

@@ -3,6 +3,7 @@
 
 #include "adapter/chat/chat_request.h"
 #include "adapter/chat/control_text.h"
+#include "adapter/media/prompt_media.h"
 
 #include <chat.h>
 
@@ -28,6 +29,6 @@ void resume_at(Messages& messages, int point);
 
 // The token at which each message begins, or -1 for one whose text is not among the tokens from `first` on.
 std::vector<int> locate_messages(const Messages& messages, const Tokens& tokens, int first,
-                                 const Vocabulary& vocabulary);
+                                 const Vocabulary& vocabulary, const PromptMedia& media);
 
 } // namespace kcpp

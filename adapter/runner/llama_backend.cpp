@@ -7,6 +7,7 @@
 #include <ggml-backend.h>
 #include <llama.h>
 #include <log.h>
+#include <mtmd-helper.h>
 
 #include <atomic>
 #include <cstdio>
@@ -38,6 +39,7 @@ void init_llama_backend(const std::string& module_folder, bool verbose) {
     common_log_set_verbosity_thold(verbose ? LOG_LEVEL_INFO : -1);
     // Every time, since another build of the adapter in this process may have taken the log and the hook.
     llama_log_set(on_log, nullptr);
+    mtmd_helper_log_set(on_log, nullptr);
     if (backends_loaded) {
         kernels::install();
         return;

@@ -25,6 +25,7 @@ LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context
     }
     memory_ = llama_get_memory(context_.get());
     batch_ = common_batch(context_.get());
+    positions_.resize(llama_n_seq_max(context_.get()));
 
     common_params threading;
     threading.cpuparams.n_threads = parameters.n_threads;
@@ -54,11 +55,24 @@ LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context
     }
 }
 
-DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
+void LlamaRunner::fill_batch(const Batch& batch) {
     batch_.clear();
     for (const BatchEntry& entry : batch) {
-        batch_.add(entry.token, entry.position, entry.sequence, entry.wants_logits);
+        const std::array<int, 4> position = positions_.at(entry.sequence).add(entry);
+        if (const Segment* segment = entry.segment) {
+            const size_t width = segment->rows.size() / segment->cells;
+            batch_.add_embd({&segment->rows.at(entry.row * width), 1, width}, position.data(), entry.sequence,
+                            entry.wants_logits);
+        } else {
+            batch_.add(entry.token, position.front(), entry.sequence, entry.wants_logits);
+        }
     }
+    const Segment* first = batch.empty() ? nullptr : batch.front().segment;
+    llama_set_causal_attn(context_.get(), first == nullptr || !first->attends_both_ways);
+}
+
+DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>& should_stop) {
+    fill_batch(batch);
     // A shift is computed at the start of the next decode, and must not be left half done.
     should_stop_ = std::exchange(shift_pending_, false) ? nullptr : should_stop;
     const LoggedError logged;
@@ -71,6 +85,9 @@ DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>
         llama_synchronize(context_.get());
         return DecodeResult::done;
     case 1:
+        for (const BatchEntry& entry : batch) {
+            positions_[entry.sequence].keep_first(entry.position);
+        }
         return DecodeResult::no_room;
     case 2:
         return DecodeResult::interrupted;
@@ -89,15 +106,29 @@ const float* LlamaRunner::logits(int batch_index) {
 
 Span LlamaRunner::span(SequenceId sequence) const {
     const int last = llama_memory_seq_pos_max(memory_, sequence);
-    return last < 0 ? Span{} : Span{llama_memory_seq_pos_min(memory_, sequence), last + 1};
+    if (last < 0) {
+        return {};
+    }
+    // A window is measured in positions, so what counts is the first token whose whole window is held.
+    const PositionMap& map = positions_.at(sequence);
+    const int first = llama_memory_seq_pos_min(memory_, sequence);
+    const int reach = first > 0 ? std::max(shape_.window - 1, 0) : 0;
+    return {map.index_of(first + reach) - reach, map.index_of(last + 1)};
 }
 
 bool LlamaRunner::remove(SequenceId sequence, int begin, int end) {
-    return llama_memory_seq_rm(memory_, sequence, begin, end);
+    PositionMap& map = positions_.at(sequence);
+    const bool is_removed = llama_memory_seq_rm(memory_, sequence, map.position_of(begin), map.position_of(end));
+    if (is_removed && end == to_the_end) {
+        map.keep_first(begin);
+    }
+    return is_removed;
 }
 
 void LlamaRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
-    llama_memory_seq_cp(memory_, from, to, begin, end);
+    PositionMap& map = positions_.at(to) = positions_.at(from);
+    llama_memory_seq_cp(memory_, from, to, map.position_of(begin), map.position_of(end));
+    map.keep_first(end);
 }
 
 void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
@@ -137,17 +168,24 @@ State LlamaRunner::state_of(SequenceId sequence, llama_state_seq_flags flags) {
 
 State LlamaRunner::save(SequenceId sequence, int begin, int end) {
     apply_pending_shift();
-    return with_range(sequence, begin, end, [this](SequenceId holder) { return state_of(holder, 0); });
+    return with_range(sequence, begin, end, [this](SequenceId holder) {
+        State state = state_of(holder, 0);
+        positions_[holder].append_to(state);
+        return state;
+    });
 }
 
 size_t LlamaRunner::saved_size(SequenceId sequence, int begin, int end) {
-    return with_range(sequence, begin, end,
-                      [this](SequenceId holder) { return llama_state_seq_get_size(context_.get(), holder); });
+    return with_range(sequence, begin, end, [this](SequenceId holder) {
+        return llama_state_seq_get_size(context_.get(), holder) + positions_[holder].bytes();
+    });
 }
 
 bool LlamaRunner::restore(SequenceId sequence, const State& state) {
     const SequenceId holder = scratch_ == no_sequence ? sequence : scratch_;
-    const bool is_restored = llama_state_seq_set_data(context_.get(), state.data(), state.size(), holder) != 0;
+    const size_t bytes_read = llama_state_seq_set_data(context_.get(), state.data(), state.size(), holder);
+    const bool is_restored = bytes_read != 0;
+    positions_.at(holder) = is_restored ? PositionMap::read(state, bytes_read) : PositionMap();
     if (is_restored && holder != sequence) {
         copy(holder, sequence, 0, to_the_end);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "adapter/kernels/kernels.h"
+#include "adapter/media/position_map.h"
 #include "adapter/runner/runner.h"
 
 #include <common.h>
@@ -44,6 +45,7 @@ class LlamaRunner final : public Runner {
     template <typename Use> auto with_range(SequenceId sequence, int begin, int end, const Use& use);
     State state_of(SequenceId sequence, llama_state_seq_flags flags);
     void apply_pending_shift();
+    void fill_batch(const Batch& batch);
 
     std::shared_ptr<llama_model> model_;
     kernels::InstructionSet kernels_; // every call that computes needs a kernels::Scope of this
@@ -52,7 +54,8 @@ class LlamaRunner final : public Runner {
     llama_memory_t memory_ = nullptr;
     common_batch batch_;
     MemoryShape shape_;
-    SequenceId scratch_ = no_sequence; // empty between calls
+    std::vector<PositionMap> positions_; // of each sequence
+    SequenceId scratch_ = no_sequence;   // empty between calls
     std::function<bool()> should_stop_;
     bool shift_pending_ = false;
 };

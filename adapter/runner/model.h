@@ -3,6 +3,7 @@
 
 #include "adapter/cache/cache_options.h"
 #include "adapter/kernels/kernels.h"
+#include "adapter/media/media.h"
 #include "adapter/runner/runner.h"
 #include "adapter/runner/vocabulary.h"
 
@@ -50,6 +51,7 @@ struct Model {
     ModelFacts facts;
     std::unique_ptr<const Vocabulary> vocabulary;
     std::unique_ptr<Runner> runner;
+    std::unique_ptr<const Projector> projector; // null for a model that reads only text
 };
 
 // The tests' build of the library links its own definition, which makes a scripted model.

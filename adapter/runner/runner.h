@@ -31,11 +31,15 @@ struct MemoryShape {
     double cell_bytes = 0;
 };
 
+struct Segment;
+
 struct BatchEntry {
     Token token;
     int position;
     SequenceId sequence;
     bool wants_logits;
+    const Segment* segment = nullptr; // for a cell of an image or a sound, with its place in that
+    int row = 0;
 };
 using Batch = std::vector<BatchEntry>;
 

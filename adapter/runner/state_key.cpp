@@ -63,6 +63,12 @@ bool uses_long_rope_factors(const llama_model& model, const llama_context_params
 
 } // namespace
 
+uint64_t file_key_of(const std::string& path) {
+    std::ostringstream description;
+    describe_file(fs::u8path(path), description);
+    return hash_of(description.str());
+}
+
 uint64_t state_key_of(const std::string& path, const llama_model& model, const llama_context_params& parameters) {
     std::ostringstream description;
     for (const std::string& part : parts_of(path, model)) {

@@ -8,5 +8,7 @@ namespace kcpp {
 
 // A hash of all that a saved state's meaning depends on: the model's files, llama.cpp and the context's settings.
 uint64_t state_key_of(const std::string& path, const llama_model& model, const llama_context_params& parameters);
+// Changes when the file does.
+uint64_t file_key_of(const std::string& path);
 
 } // namespace kcpp

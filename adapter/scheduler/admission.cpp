@@ -66,13 +66,13 @@ bool Scheduler::has_room_for(const Request& request, const Smartcache::Forecast&
 bool Scheduler::waits_for_shared_start(const Request& request, int reused) {
     for (Running& running : running_) {
         const Request& reader = *running.request;
-        const int common = common_prefix_length(reader.reply().tokens(), request.reply().tokens());
+        const int common = common_prefix_length(reader.as_given(), request.as_given());
         const int usable = std::min(common, request.demand(main_lane).reusable);
         // Replies to one prompt always share its reading, however short that is.
         const bool is_worth_it = common >= start_worth_sharing || common == request.prompt_length(main_lane);
         Lane& lane = running.lanes.front();
         const int held = pool_.length(lane.sequence);
-        int fork_at = usable + count(reader.tokens(main_lane)) - count(reader.reply().tokens());
+        int fork_at = usable + count(reader.tokens(main_lane)) - reader.given_prompt_length() - reader.reply().length();
         if (reader.adapters().key() != request.adapters().key() || !is_worth_it || usable <= reused ||
             fork_at <= held) {
             continue;
@@ -128,7 +128,8 @@ void Scheduler::plan_checkpoints(Running& running, int lane, int shared_with_oth
     Lane& planned = running.lanes[lane];
     planned.stops.clear();
     for (const int place : checkpoint_places(prompt_length, starts, options.checkpoints, options.checkpoint_interval)) {
-        planned.stops.emplace(place, planned.stops.empty() ? Landmark::prompt_end : Landmark::none);
+        planned.stops.emplace(whole_after(request.tokens(lane), place),
+                              planned.stops.empty() ? Landmark::prompt_end : Landmark::none);
     }
     for (const int fork : {request.text(lane).kept(), shared_with_others}) {
         if (fork >= start_worth_sharing && fork < prompt_length) {

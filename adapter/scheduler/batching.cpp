@@ -1,5 +1,7 @@
 #include "adapter/scheduler/batching.h"
 
+#include "adapter/scheduler/media_steps.h"
+
 #include <algorithm>
 #include <array>
 
@@ -24,7 +26,8 @@ int take_chunk(const Running& running, int lane, const SequencePool& pool, Room&
     const int limit = std::min({count(request.tokens(lane)), pool.next_parked(running.lanes[lane].sequence),
                                 stop != stops.end() ? stop->first : to_the_end});
     int end = begin;
-    for (; end < limit && room.entries > 0; ++end, --room.entries) {
+    for (const int ready = readable_with_text(request.text(lane), begin, limit); end < ready && room.entries > 0;
+         ++end, --room.entries) {
         if (wants_logits(request, lane, end)) {
             if (room.outputs == 0) {
                 break;
@@ -54,6 +57,7 @@ void add_to_batch(Running& running, const SequencePool& pool, Room& room, Batch&
         for (int position = begin; position < end; ++position) {
             batch.push_back({tokens[position], position, lane.sequence, wants_logits(request, index, position)});
         }
+        attach_segments(request.text(index), batch, lane.first_index);
     }
 }
 
@@ -78,6 +82,9 @@ int Running::unread(const SequencePool& pool) const {
 
 Batch compose_batch(std::vector<Running>& running, const SequencePool& pool, const MemoryShape& shape,
                     int chunk_beside_replies) {
+    if (Batch alone = compose_segment_alone(running, pool, shape); !alone.empty()) {
+        return alone;
+    }
     // Replies come first, and then a short prompt does not wait behind a long one.
     std::vector<std::pair<int, Running*>> order;
     order.reserve(running.size());

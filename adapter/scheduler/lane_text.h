@@ -8,9 +8,11 @@ namespace kcpp {
 // and once the context has been full, a run after the first `kept` is gone. Samplers see neither.
 class LaneText {
   public:
-    LaneText(Tokens prompt, int kept) : prompt_(std::move(prompt)), tokens_(prompt_), kept_(kept) {}
+    LaneText(Tokens prompt, int kept, PromptMedia media = {})
+        : prompt_(std::move(prompt)), tokens_(prompt_), media_(std::move(media)), kept_(kept) {}
 
     const Tokens& tokens() const { return tokens_; }
+    const PromptMedia& media() const { return media_; }
     int kept() const { return kept_; }
     int dropped() const { return dropped_; }
     int prompt_length() const { return count(prompt_) - std::clamp(count(prompt_) - kept_, 0, dropped_); }
@@ -18,11 +20,17 @@ class LaneText {
     int intact() const { return intact_; }
 
     // Only before the reply has begun.
-    void respell(Tokens prompt) { tokens_ = prompt_ = std::move(prompt); }
+    void respell(Tokens prompt) {
+        tokens_ = prompt_ = std::move(prompt);
+        kept_ = whole_after(tokens_, kept_);
+    }
 
-    void drop(int length) {
+    // Gives how many went, which is more where an image or a sound would be cut.
+    int drop(int length) {
+        length = media_.cut_after(tokens_, kept_ + length) - kept_;
         tokens_.erase(tokens_.begin() + kept_, tokens_.begin() + kept_ + length);
         dropped_ += length;
+        return length;
     }
 
     // The reply has gained one token, or lost some.
@@ -47,6 +55,7 @@ class LaneText {
   private:
     Tokens prompt_;
     Tokens tokens_;
+    PromptMedia media_;
     int kept_;
     int dropped_ = 0;
     int intact_ = 0;

@@ -32,6 +32,11 @@ Usage usage_before_reading(const Prompt& prompt) {
     return usage;
 }
 
+Tokens without_media(Tokens tokens) {
+    tokens.erase(std::remove_if(tokens.begin(), tokens.end(), is_media), tokens.end());
+    return tokens;
+}
+
 // Text that was read beside one negative prompt must not stand in for text beside another, or beside none.
 std::array<uint64_t, 2> owners_for(const RequestOptions& options) {
     const uint64_t owner = hash_of(options.cache_key);
@@ -67,6 +72,9 @@ Request::Prompts Request::prepare_prompts(const RequestOptions& options, Toolkit
     }
 
     PromptParts parts = toolkit.assembler.assemble(options.prompt, options.memory);
+    if (options.score_prompt && !parts.media.empty()) {
+        throw InvalidArgument("prompt", "cannot be scored, because it holds an image or a sound");
+    }
     const int opening_length = count(parts.opening);
     if (!options.suffix.empty()) {
         toolkit.assembler.add_suffix(parts, options.suffix, options.suffix_first, context_size);
@@ -88,16 +96,16 @@ Request::Prompts Request::prepare_prompts(const RequestOptions& options, Toolkit
     prompts.reader = conversation ? prepare_chat_reply(*conversation, prompts.reply) : nullptr;
     prompts.context_size = context_size;
 
-    const int kept = std::max(prompts.main.pinned, least_kept);
+    const int kept = prompts.main.media.cut_after(prompts.main.tokens, std::max(prompts.main.pinned, least_kept));
     // Text that is filled in needs its prefix and suffix, and a sliver of room would be emptied every few tokens.
     const bool can_roll = !options.refuse_overflow && options.suffix.empty() &&
                           context_size - kept >= std::max(context_size / 16, 2 * least_kept);
     prompts.max_length = can_roll ? max_length : std::clamp(context_size - count(prompts.main.tokens), 0, max_length);
-    prompts.lanes.emplace_back(prompts.main.tokens, kept);
+    prompts.lanes.emplace_back(prompts.main.tokens, kept, prompts.main.media);
     if (!negative.empty()) {
         Tokens guided = prompts.main.tokens;
         guided.insert(guided.begin() + opening_length, negative.begin(), negative.end());
-        prompts.lanes.emplace_back(std::move(guided), kept + count(negative));
+        prompts.lanes.emplace_back(std::move(guided), kept + count(negative), prompts.main.media);
     }
     return prompts;
 }
@@ -108,8 +116,8 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit)
 Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts)
     : id_(options.id), adapters_(options.adapters), usage_(usage_before_reading(prompts.main)),
       context_size_(prompts.context_size), message_starts_(std::move(prompts.main.message_starts)),
-      lanes_(std::move(prompts.lanes)),
-      reply_(prompts.reply, toolkit, std::move(prompts.main.tokens), prompts.max_length),
+      lanes_(std::move(prompts.lanes)), with_media_(prompts.main.media.empty() ? Tokens() : prompts.main.tokens),
+      reply_(prompts.reply, toolkit, without_media(std::move(prompts.main.tokens)), prompts.max_length),
       reader_(std::move(prompts.reader)), owners_(owners_for(options)),
       may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
       cache_prompt_(options.cache_prompt),
@@ -168,9 +176,9 @@ int Request::drop_oldest(int divisor) {
     const std::vector<int> starts = message_starts(main_lane);
     // Whole messages go, if that takes little more.
     const auto next = std::lower_bound(starts.begin(), starts.end(), kept + least);
-    const int lost = next != starts.end() && *next - kept <= least + (least / 2) ? *next - kept : least;
+    int lost = next != starts.end() && *next - kept <= least + (least / 2) ? *next - kept : least;
     for (LaneText& lane : lanes_) {
-        lane.drop(lost);
+        lost = lane.drop(lost);
     }
     return lost;
 }

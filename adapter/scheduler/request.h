@@ -51,6 +51,9 @@ class Request {
     const LaneText& text(int lane) const { return lanes_.at(lane); }
     const Tokens& tokens(int lane) const { return text(lane).tokens(); }
     int prompt_length(int lane) const { return text(lane).prompt_length(); }
+    // The prompt as it came, with its images and sounds, which the samplers do not see. The reply may follow it.
+    const Tokens& as_given() const { return with_media_.empty() ? reply_.tokens() : with_media_; }
+    int given_prompt_length() const { return usage_.prompt_tokens; }
     // Where a chat's messages start in the lane. Empty for any other prompt.
     std::vector<int> message_starts(int lane) const;
 
@@ -100,6 +103,7 @@ class Request {
     int context_size_;
     std::vector<int> message_starts_; // as distances from the prompt's end, which respelling changes least
     std::vector<LaneText> lanes_;
+    Tokens with_media_; // empty if it has none
     Reply reply_;
     std::unique_ptr<ReplyReader> reader_; // for a chat
     std::array<uint64_t, 2> owners_;

@@ -15,7 +15,8 @@ constexpr int divisor_with_reading = 2;
 
 Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit)
     : runner_(*model.runner), kind_(runner_.shape().kind), parallel_requests_(model.facts.parallel_requests),
-      emit_(std::move(emit)), cache_(model, cache), pool_(cache_.pool()), sampler_(*model.vocabulary) {}
+      emit_(std::move(emit)), cache_(model, cache), pool_(cache_.pool()), sampler_(*model.vocabulary),
+      encoder_(model.projector ? std::make_unique<Encoder>(model.projector->shares_cores) : nullptr) {}
 
 void Scheduler::warm_up() {
     if (runner_.decode({{0, 0, 0, false}, {0, 1, 0, true}}, nullptr) != DecodeResult::done) {
@@ -27,6 +28,7 @@ void Scheduler::warm_up() {
 void Scheduler::step() {
     finish_cancelled();
     admit();
+    encode_media();
     if (!running_.empty() && compute()) {
         // Making room in a context can cost the step's logits, so every request takes its own first.
         for (const auto stage : {&Scheduler::advance, &Scheduler::roll_context}) {
@@ -75,6 +77,9 @@ bool Scheduler::compute() {
             const MemoryShape& shape = runner_.shape();
             const AdapterSet& adapters = turns_.choose(running_);
             const Batch batch = compose_batch(running_, pool_, shape, pacer_.chunk(shape.batch_size));
+            if (batch.empty()) {
+                return false; // all wait for the encoder
+            }
             if (!pool_.make_room(count(batch))) {
                 pause_youngest();
                 continue;

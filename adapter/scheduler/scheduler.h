@@ -4,6 +4,7 @@
 
 #include "adapter/adapters/adapter_turns.h"
 #include "adapter/cache/smartcache.h"
+#include "adapter/media/encoder.h"
 #include "adapter/scheduler/batching.h"
 #include "adapter/scheduler/chunk_pacer.h"
 
@@ -42,6 +43,7 @@ class Scheduler {
     void plan_checkpoints(Running& running, int lane, int shared_with_others) const;
     void pause_youngest();
 
+    void encode_media(); // in media_steps.cpp
     bool compute();
     bool is_batch_abandoned() const;
     void advance(Running& running);
@@ -64,6 +66,7 @@ class Scheduler {
     SequencePool& pool_;
     Sampler sampler_;
     ChunkPacer pacer_;
+    std::unique_ptr<Encoder> encoder_; // if the model has a projector
     AdapterTurns turns_;
     std::deque<std::shared_ptr<Request>> waiting_;
     std::vector<Running> running_; // oldest first

@@ -53,9 +53,21 @@ int choose_cut(const Overflow& overflow, const Trimming& trimming) {
 // They join the memory, up to three quarters of the room, and leave the body its last token.
 void pin_first_tokens(PromptParts& parts, int n_keep, int room) {
     const int most = std::min(room - (room / 4) - count(parts.opening) - count(parts.memory), count(parts.body) - 1);
-    const int pinned = std::max(0, n_keep < 0 ? most : std::min(n_keep, most));
+    const int pinned = parts.media.cut_before(parts.body, std::max(0, n_keep < 0 ? most : std::min(n_keep, most)));
     parts.memory.insert(parts.memory.end(), parts.body.begin(), parts.body.begin() + pinned);
     drop_front(parts.body, pinned);
+}
+
+// An image or a sound goes whole or not at all, and one that could never fit is not dropped without a word.
+void spare_media(const PromptMedia& media, Overflow& overflow, int room) {
+    for (const PromptMedia::Extent& extent : media.extents_in(overflow.tokens)) {
+        if (extent.end - extent.begin >= room) {
+            throw ContextExceeded("prompt", "an image or a sound in it", extent.end - extent.begin, room - 1);
+        }
+        std::vector<int>& cuts = overflow.cuts;
+        cuts.erase(std::upper_bound(cuts.begin(), cuts.end(), extent.begin),
+                   std::lower_bound(cuts.begin(), cuts.end(), extent.end));
+    }
 }
 
 // The point from which the chat should resume, given where its messages start.
@@ -105,7 +117,7 @@ Tokens PromptParts::joined() const {
 }
 
 PromptAssembler::PromptAssembler(const Model& model, bool no_bos_token)
-    : vocabulary_(*model.vocabulary), templates_(model),
+    : vocabulary_(*model.vocabulary), templates_(model), media_(model.projector.get()),
       add_bos_(!no_bos_token && vocabulary_.special_tokens().bos != no_token &&
                (vocabulary_.special_tokens().add_bos || model.facts.architecture == "gemma4")),
       is_glm_(is_glm(model.facts)), needs_thought_channel_(has_empty_thought_channel(model.facts)) {}
@@ -114,10 +126,24 @@ std::string PromptAssembler::render(const Chat& chat) const {
     return ControlText::unmarked(without_bos(Conversation(chat, templates_).prompt(), vocabulary_));
 }
 
+Tokens PromptAssembler::tokenize(std::string_view text, bool is_templated, PromptMedia& found) const {
+    const auto plain = [&](std::string_view run) {
+        return is_templated ? templates_.control_text().tokenize(run) : vocabulary_.tokenize(run);
+    };
+    return media_.tokenize(text, plain, found);
+}
+
+Tokens PromptAssembler::tokenize(const std::string& text) const {
+    PromptMedia found;
+    return tokenize(text, /*is_templated=*/false, found);
+}
+
 PromptParts PromptAssembler::assemble(const PromptSource& source, const std::string& memory) const {
     if (const auto* tokens = std::get_if<Tokens>(&source)) {
         vocabulary_.validate(*tokens, "prompt");
-        return open_with_bos({{}, vocabulary_.tokenize(memory), *tokens, {}}, /*even_if_absent=*/false);
+        PromptParts parts{{}, {}, *tokens, {}};
+        parts.memory = tokenize(memory, /*is_templated=*/false, parts.media);
+        return open_with_bos(std::move(parts), /*even_if_absent=*/false);
     }
     if (const auto* chat = std::get_if<Chat>(&source)) {
         auto conversation = std::make_shared<Conversation>(*chat, templates_);
@@ -129,9 +155,11 @@ PromptParts PromptAssembler::assemble(const PromptSource& source, const std::str
 }
 
 PromptParts PromptAssembler::assemble_text(std::string memory, std::string text, bool is_templated) const {
-    const auto body = [&] {
-        return is_templated ? templates_.control_text().tokenize(without_bos(text, vocabulary_))
-                            : vocabulary_.tokenize(text);
+    const auto opened_with = [&](Tokens opening) {
+        PromptParts parts{std::move(opening), {}, {}, {}};
+        parts.memory = tokenize(memory, /*is_templated=*/false, parts.media);
+        parts.body = tokenize(is_templated ? without_bos(text, vocabulary_) : text, is_templated, parts.media);
+        return parts;
     };
     if (is_glm_) {
         for (std::string* part : {&memory, &text}) {
@@ -141,9 +169,9 @@ PromptParts PromptAssembler::assemble_text(std::string memory, std::string text,
         }
         // A template says for itself what follows the opening.
         const std::string opening = std::string(glm_opening) + (is_templated ? "" : " ");
-        return {vocabulary_.tokenize(opening), vocabulary_.tokenize(memory), body(), {}};
+        return opened_with(vocabulary_.tokenize(opening));
     }
-    PromptParts parts = open_with_bos({{}, vocabulary_.tokenize(memory), body(), {}}, add_bos_);
+    PromptParts parts = open_with_bos(opened_with({}), add_bos_);
     if (needs_thought_channel_ && !is_templated && !handles_thought_channel(memory + text)) {
         append(parts.opening, vocabulary_.tokenize(empty_thought_channel));
     }
@@ -202,10 +230,17 @@ Prompt PromptAssembler::fit(PromptParts parts, const Trimming& trimming) const {
         const Tokens whole = parts.joined();
         Overflow overflow{whole, body_start, threshold, std::vector<int>(count(parts.body) - least_body + 1)};
         std::iota(overflow.cuts.begin(), overflow.cuts.end(), body_start);
+        spare_media(parts.media, overflow, room);
         prompt.trimmed_tokens = drop_front(parts.body, choose_cut(overflow, trimming) - body_start);
-        prompt.trimmed_tokens += drop_front(parts.memory, excess - prompt.trimmed_tokens);
+        const std::vector<PromptMedia::Extent> held = parts.media.extents_in(parts.memory);
+        const int spare = held.empty() ? count(parts.memory) : held.front().begin;
+        prompt.trimmed_tokens += drop_front(parts.memory, std::min(excess - prompt.trimmed_tokens, spare));
+        if (!parts.media.empty() && prompt.trimmed_tokens < excess) {
+            throw ContextExceeded("prompt", "even without older text the prompt", length - prompt.trimmed_tokens, room);
+        }
     }
     prompt.tokens = parts.joined();
+    prompt.media = parts.media;
     prompt.pinned = count(parts.opening) + count(parts.memory);
     if (prompt.tokens.empty()) {
         // The model needs one token to go on from; these are what stood between its training texts.
@@ -229,7 +264,7 @@ Prompt PromptAssembler::fit_chat(PromptParts parts, const Trimming& trimming) co
             throw InvalidArgument("messages", "the chat template made an empty prompt of them");
         }
         const Messages& messages = conversation.messages();
-        const std::vector<int> starts = locate_messages(messages, prompt.tokens, body_start, vocabulary_);
+        const std::vector<int> starts = locate_messages(messages, prompt.tokens, body_start, vocabulary_, parts.media);
         const auto is_located = [](int start) { return start >= 0; };
         const auto first_turn =
             std::find_if(starts.begin() + leading_system_messages(messages), starts.end(), is_located);
@@ -238,6 +273,7 @@ Prompt PromptAssembler::fit_chat(PromptParts parts, const Trimming& trimming) co
         const int threshold = points.empty() ? room : threshold_of(trimming, prompt.pinned);
         if (count(prompt.tokens) <= threshold) {
             std::copy_if(starts.begin(), starts.end(), std::back_inserter(prompt.message_starts), is_located);
+            prompt.media = parts.media;
             prompt.trimmed_tokens = whole_length - count(prompt.tokens);
             return prompt;
         }

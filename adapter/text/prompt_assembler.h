@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapter/chat/template_library.h"
+#include "adapter/media/prompt_media.h"
 #include "adapter/text/overflow.h"
 
 #include <string>
@@ -20,6 +21,7 @@ struct PromptParts {
     Tokens body;
     Tokens closing;
     std::shared_ptr<Conversation> conversation = nullptr; // what the body is made of, if it is a chat
+    PromptMedia media = {};
 
     Tokens joined() const;
 };
@@ -30,6 +32,7 @@ struct Prompt {
     int trimmed_messages = 0;
     int pinned = 0;                  // leading tokens that must stay: the opening, memory, system message and tools
     std::vector<int> message_starts; // of a chat, ascending; a message that its template rewrites may be missing
+    PromptMedia media;
 };
 
 struct Trimming {
@@ -44,6 +47,9 @@ class PromptAssembler {
     PromptAssembler(const Model& model, bool no_bos_token);
 
     const TemplateLibrary& templates() const { return templates_; }
+    const MediaLibrary& media() const { return media_; }
+    // With the tokens of any images and sounds, and nothing before it.
+    Tokens tokenize(const std::string& text) const;
     // The text of a chat's prompt. Throws InvalidArgument.
     std::string render(const Chat& chat) const;
     // Throws InvalidArgument for a token id outside the vocabulary, or a chat that does not render.
@@ -51,16 +57,19 @@ class PromptAssembler {
     // Makes the parts ask for the text between them and `suffix`, which keeps at most a quarter of the context.
     void add_suffix(PromptParts& parts, const std::string& suffix, bool suffix_first, int context_size) const;
     // Trims the parts to leave room for the reply. The result is never empty.
-    // Throws ContextExceeded for a chat that is too long even with only its last turn.
+    // Throws ContextExceeded for a chat that is too long even with only its last turn, and for an image or a
+    // sound that would have to be cut.
     Prompt fit(PromptParts parts, const Trimming& trimming) const;
 
   private:
     Prompt fit_chat(PromptParts parts, const Trimming& trimming) const;
     PromptParts assemble_text(std::string memory, std::string text, bool is_templated) const;
+    Tokens tokenize(std::string_view text, bool is_templated, PromptMedia& found) const;
     PromptParts open_with_bos(PromptParts parts, bool even_if_absent) const;
 
     const Vocabulary& vocabulary_;
     TemplateLibrary templates_;
+    MediaLibrary media_;
     bool add_bos_;
     bool is_glm_;
     bool needs_thought_channel_;

@@ -201,7 +201,7 @@ class NativeModel:
         info = self._library.struct("kcpp_model_info")
         self._library.call(self._c.kcpp_model_describe, self._handle, info)
         facts = {name: getattr(info, name) for name in self._library.field_names("kcpp_model_info")}
-        facts["can_shift"] = bool(info.can_shift)
+        facts |= {name: bool(facts[name]) for name in ("can_shift", "vision", "audio")}
         facts["memory_kind"] = MemoryKind(info.memory_kind)
         for name in ("architecture", "quantization", "chat_template", "devices"):
             wanted = getattr(self._c, f"KCPP_PROPERTY_{name.upper()}")

@@ -31,6 +31,9 @@ Model scripted::scripted_model(const LoadOptions& load, const ScriptedOptions& o
                       capacity.sequences};
     shape.can_shift = options.kind == MemoryKind::rewindable;
     model.runner = std::make_unique<ScriptedRunner>(shape, options.time_per_token, count(options.words));
+    if (options.projector) {
+        model.projector = std::make_unique<ScriptedProjector>(*options.projector);
+    }
     return model;
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
 #include "adapter/runner/model.h"
+#include "tests/native/scripted/scripted_projector.h"
+
+#include <optional>
 
 namespace kcpp::scripted {
 
@@ -10,6 +13,7 @@ struct ScriptedOptions {
     Clock::duration time_per_token{};
     std::string chat_template;      // ChatML if empty
     std::vector<std::string> words; // tokens of more than one byte
+    std::optional<ProjectorScript> projector = std::nullopt;
 };
 
 // Takes its sizes from `load` by the rules of a real model that has no spare memory, but four requests at once.

@@ -2,6 +2,7 @@
 
 #include "adapter/runner/gguf_header.h"
 #include "tests/native/scripted/script.h"
+#include "tests/native/scripted/scripted_projector.h"
 #include "tests/native/scripted/scripted_vocabulary.h"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ void ScriptedRunner::Trace::add(const Trace& earlier) {
 
 ScriptedRunner::Trace ScriptedRunner::Trace::then(Token token) const {
     Trace next{mixed(hash, token), bytes};
-    next.bytes.set(token < count(bytes) ? token : 0);
+    next.bytes.set(token >= 0 && token < count(bytes) ? token : 0);
     return next;
 }
 
@@ -45,9 +46,10 @@ void ScriptedRunner::validate(const Batch& batch) const {
     require(!batch.empty() && count(batch) <= shape_.batch_size, "the batch is empty or too large");
     const auto wants_logits = [](const BatchEntry& entry) { return entry.wants_logits; };
     require(std::count_if(batch.begin(), batch.end(), wants_logits) <= shape_.outputs, "too many logits are wanted");
+    check_media_in(batch);
     std::map<SequenceId, int> next;
     for (const BatchEntry& entry : batch) {
-        require(entry.token >= 0 && entry.token < vocabulary_size + added_words_, "a token id is out of range");
+        require(entry.token != no_token && entry.token < vocabulary_size + added_words_, "a token id is out of range");
         require(entry.sequence >= 0 && entry.sequence < shape_.sequences, "a sequence id is out of range");
         if (next.count(entry.sequence) == 0) {
             next[entry.sequence] = count(context(entry.sequence));
