@@ -9,6 +9,7 @@ from kcpp.cli.disk_cache import can_be_written
 from kcpp.cli.wording import counted, size
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.load_settings import LoadSettings
+from kcpp.engine.media import shown
 from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Reading, Request, Text, TokenScore
 from kcpp.models import Progress
 
@@ -139,7 +140,7 @@ class Reporter:
             self._numbers[request_id] = self._requests_seen
             if self._shows_text:
                 prompt = request.prompt.messages if isinstance(request.prompt, Chat) else request.prompt
-                self._console.line(f"#{self._requests_seen} prompt: {json.dumps(prompt, ensure_ascii=False)}")
+                self._console.line(f"#{self._requests_seen} prompt: {shown(json.dumps(prompt, ensure_ascii=False))}")
                 self._console.line(f"#{self._requests_seen} settings: {_changed_settings(request)}")
         name = f"#{self._numbers[request_id]}"
 

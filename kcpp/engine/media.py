@@ -28,7 +28,7 @@ def kind_of(file: bytes) -> Kind | None:
 def inline(file: bytes) -> str:
     """The text that stands for the file in a prompt, a memory or a message's content."""
     if not (kind := kind_of(file)):
-        raise ValueError(f"is neither an image ({FORMATS[Kind.IMAGE]}) nor audio ({FORMATS[Kind.AUDIO]})")
+        raise ValueError(f"the file is neither an image ({FORMATS[Kind.IMAGE]}) nor audio ({FORMATS[Kind.AUDIO]})")
     return f"\ufdd1{kind}:{base64.b64encode(file).decode()}\ufdd2"
 
 

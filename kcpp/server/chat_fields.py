@@ -1,13 +1,14 @@
 """A chat in the form of OpenAI's chat completions. The other dialects translate theirs into it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from kcpp._errors import RequestError
 from kcpp._settings import Aliases, Settings
 from kcpp.engine.values import Chat
-from kcpp.server.parts import Arguments, Content, NoMedia, Part, function_tool
+from kcpp.server.media import Files, placed
+from kcpp.server.parts import Arguments, Content, Part, function_tool
 
 
 class _CalledFunction(Part):
@@ -32,7 +33,12 @@ class Message(Part):
     reasoning: Any = Field("", exclude=True)
     tool_call_id: str = ""
     tool_calls: list[ToolCall] = []  # noqa: RUF012
-    images: NoMedia = []  # noqa: RUF012
+    images: Files = Field([], exclude=True)
+
+    @model_validator(mode="after")
+    def _take_in_images(self) -> Self:
+        self.content, self.images = "".join(placed(self.content, self.images)), []
+        return self
 
 
 class Function(Part):

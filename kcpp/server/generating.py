@@ -11,12 +11,14 @@ from aiohttp import web
 from kcpp._errors import RequestError
 from kcpp._settings import Flag, Settings
 from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.media import has_media
 from kcpp.engine.values import Chat, Prompt
 from kcpp.server.bodies import Body, Keyed, settings_in
 from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.chat_fields import effort_variables
 from kcpp.server.choices import Choices
 from kcpp.server.instruct import formatted, formatted_chat
+from kcpp.server.media import for_model, with_media
 from kcpp.server.state import STATE, Served, give_model_back, use_model
 
 _MOST_REPLIES = 256
@@ -71,7 +73,7 @@ async def _give_back_when_written(request: web.Request, choices: Choices) -> Non
 async def count_tokens(request: web.Request, body: Body, chat: Chat) -> int:
     served = await use_model(request, body)
     chat = _with_default_effort(served, body, await formatted_chat(served, body, chat))
-    return len(await served.model.tokenize_chat(chat))
+    return len(await served.model.tokenize_chat(for_model(chat, served.info)))
 
 
 def _with_default_effort(served: Served, body: Body, chat: Chat) -> Chat:
@@ -87,9 +89,13 @@ async def _prepare(
     if body.get("tools") and not isinstance(prompt, Chat):
         raise RequestError("is for chats, not for plain prompts", "tools")
     prompt, settings = await formatted(served, body, prompt, settings)
+    prompt, memory = with_media(body, prompt, settings.memory, served.info)
+    settings = settings.model_copy(update={"memory": memory})
     if isinstance(prompt, Chat):
         prompt = _with_default_effort(served, body, prompt)
     elif isinstance(prompt, str) and not _wants_bos(body):
+        if has_media(prompt):
+            raise RequestError("cannot be off for a prompt that has images or audio inside it", "add_bos_token")
         prompt = await served.model.tokenize(prompt)
     fallbacks: dict[str, object] = {"context_overflow": served.flags[OverflowFlags].contextoverflow}
     if open_ended:

@@ -20,33 +20,27 @@ class Part(BaseModel):
 
 
 def text_of_part(part: Any) -> str:
+    """An image or a sound is carried inside it."""
     match part:
         case str(text) | {"type": "document", "source": {"type": "text", "data": str(text)}}:
             return text
         case {"type": str(kind)} if kind in media.KINDS:
-            raise ValueError(f"{media.KINDS[kind]} are not supported by this version of kcpp")
+            return media.inline_part(part)
         case dict() if isinstance(found := part.get("text", part.get("refusal")), str):
             return found
     raise ValueError('each part should be like {"type": "text", "text": "..."}')
 
 
 def _joined(content: Any) -> Any:
-    return "\n".join(map(text_of_part, content)) if isinstance(content, list) else content
+    return media.joined(map(text_of_part, content)) if isinstance(content, list) else content
 
 
 def _as_json_text(arguments: Any) -> Any:
     return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments or "{}"
 
 
-def _no_media(items: Any) -> Any:
-    if items:
-        raise ValueError("is not supported by this version of kcpp")
-    return []
-
-
 Content = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str | dict[str, Any]])]
 Arguments = Annotated[str, BeforeValidator(_as_json_text, json_schema_input_type=str | dict[str, Any])]
-NoMedia = Annotated[list[Any], BeforeValidator(_no_media)]
 
 
 def whole_arguments(text: str) -> dict[str, Any] | None:

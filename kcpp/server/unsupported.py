@@ -8,7 +8,7 @@ from kcpp._errors import RequestError
 OffValues = Mapping[str, tuple[Any, ...]]
 
 OFF_VALUES: OffValues = {
-    **dict.fromkeys(["images", "audio", "functions", "chat_template"], ("", [], {})),
+    **dict.fromkeys(["functions", "chat_template"], ("", [], {})),
     "best_of": (1, "1"),
     "modalities": ([], ["text"]),
     "web_search_options": (),

@@ -10,6 +10,7 @@ from kcpp._settings import INT32_MAX, Settings
 from kcpp.engine.generation_settings import ReasoningEffort
 from kcpp.server.bodies import Body, schema_in, with_one_reply, without_zero_length
 from kcpp.server.choices import Json
+from kcpp.server.media import joined
 from kcpp.server.parts import Content, Part, function_call, function_tool, text_of_part
 from kcpp.server.unsupported import refuse_unsupported
 
@@ -55,7 +56,9 @@ class _ToolResult(Part):
 
 def _as_blocks(content: Any) -> Any:
     def block(part: Any) -> Any:
-        is_text = isinstance(part, str) or (isinstance(part, dict) and part.get("type") in ("image", "document"))
+        is_text = isinstance(part, str) or (
+            isinstance(part, dict) and part.get("type") in ("image", "audio", "document")
+        )
         return {"type": "text", "text": text_of_part(part)} if is_text else part
 
     parts = [content] if isinstance(content, str) else content
@@ -78,7 +81,7 @@ class _Message(Part):
             return
         yield {
             "role": self.role,
-            "content": "\n".join(block.text for block in self.content if isinstance(block, _Text)),
+            "content": joined(block.text for block in self.content if isinstance(block, _Text)),
             "reasoning_content": "".join(block.thinking for block in self.content if isinstance(block, _Thinking)),
             "tool_calls": [
                 function_call(block.id, block.name, json.dumps(block.input, ensure_ascii=False))

@@ -16,6 +16,7 @@ from kcpp.server.described import EVENTS, described
 from kcpp.server.generating import generating
 from kcpp.server.instruct import PlaceholderField
 from kcpp.server.jobs import Job
+from kcpp.server.media import MediaFields
 from kcpp.server.state import STATE
 from kcpp.server.streams import EventStream, WholeJson
 
@@ -38,7 +39,7 @@ class ShortFields(Settings):
     """The most tokens to write."""
 
 
-_TAKES = (PromptField, Keyed, PlaceholderField, BorrowedFields, GenerationSettings)
+_TAKES = (PromptField, MediaFields, Keyed, PlaceholderField, BorrowedFields, GenerationSettings)
 
 
 def _fields_in(body: Body) -> Body:

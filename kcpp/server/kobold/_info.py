@@ -22,7 +22,7 @@ _KOBOLDCPP_LEVEL = "1.115"
 _KOBOLDAI_LEVEL = "1.2.5"
 _SOFTWARE = {"name": "kcpp", "version": kcpp.__version__}
 _IDENTITY = {"result": "KoboldCpp", "version": _KOBOLDCPP_LEVEL, "software": _SOFTWARE}
-_FEATURES_OFF = ("txt2img", "vision", "audio", "transcribe", "websearch", "tts", "embeddings", "music", "mcp")
+_FEATURES_OFF = ("txt2img", "transcribe", "websearch", "tts", "embeddings", "music", "mcp")
 _STOP_REASONS = {FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2, FinishReason.ERROR: -2}
 _NOTHING_GENERATED = -1
 
@@ -30,6 +30,11 @@ _NOTHING_GENERATED = -1
 def _context_size(request: web.Request) -> int:
     served = request.app[STATE].current
     return served.info.context_size if served else 0
+
+
+def _modalities(request: web.Request) -> dict[str, bool]:
+    served = request.app[STATE].current
+    return {"vision": bool(served and served.info.vision), "audio": bool(served and served.info.audio)}
 
 
 @routes.get("/api/v1/model")
@@ -52,6 +57,7 @@ async def version(request: web.Request) -> web.Response:
         | dict.fromkeys(_FEATURES_OFF, False)
         | {"llm": state.current is not None, "jinja": True, "guidance": True}
         | {"savedata": bool(sharing.savedatafile), "multiplayer": sharing.multiplayer}
+        | _modalities(request)
         | state.features()
     )
 
@@ -140,7 +146,7 @@ async def props(request: web.Request) -> web.Response:
     return web.json_response(
         {"chat_template": template_of(served) if served else None, "id": 0, "id_task": -1}
         | {"total_slots": served.info.parallel_requests if served else 0, "model_path": state.model_id}
-        | {"modalities": {"vision": False, "audio": False}, "default_generation_settings": context}
+        | {"modalities": _modalities(request), "default_generation_settings": context}
         | context
     )
 

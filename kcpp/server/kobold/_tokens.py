@@ -13,6 +13,7 @@ from kcpp.server.bodies import chat_in, read_body, read_chat_body
 from kcpp.server.described import described
 from kcpp.server.errors import error_response
 from kcpp.server.instruct import AdapterField, formatted_chat
+from kcpp.server.media import for_model
 from kcpp.server.state import use_model
 
 routes = web.RouteTableDef()
@@ -58,7 +59,7 @@ async def token_count(request: web.Request) -> web.Response:
         if fields.prompt or fields.messages is None:
             text, tokens = fields.prompt, await served.model.tokenize(fields.prompt, as_prompt=fields.special)
         else:
-            chat = await formatted_chat(served, body, chat_in(body))
+            chat = for_model(await formatted_chat(served, body, chat_in(body)), served.info)
             text, tokens = await served.model.render_chat(chat), await served.model.tokenize_chat(chat)
     except RequestError as error:
         return error_response(400, str(error), error.field, value=-1)

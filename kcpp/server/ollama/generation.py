@@ -16,6 +16,7 @@ from kcpp.server.counts import counts
 from kcpp.server.described import JSON, JSON_LINES, described
 from kcpp.server.errors import Failure, ollama_error
 from kcpp.server.generating import generating
+from kcpp.server.media import MediaFields
 from kcpp.server.ollama.models import tagged
 from kcpp.server.ollama.request import CommonFields, GenerateFields, OllamaChatFields, context_after
 from kcpp.server.parts import whole_arguments
@@ -69,7 +70,7 @@ class _Lines(Stream):
 @routes.post("/api/generate")
 @described(
     "Ollama",
-    takes=[GenerateFields, ChatOptions, Keyed],
+    takes=[GenerateFields, MediaFields, ChatOptions, Keyed],
     example={"prompt": "Hello!", "stream": False, "options": {"num_predict": 32}},
     gives={"response": "Hi.", "done": True, "done_reason": "stop"},
     media=[JSON, JSON_LINES],

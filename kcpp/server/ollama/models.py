@@ -104,6 +104,7 @@ async def show(request: web.Request) -> web.Response:
     if (served := state.current) and not is_another:
         info, template = served.info, template_of(served)
         capabilities += ["thinking"] if any(mark in template for mark in _THINKING_MARKS) else []
+        capabilities += ["vision"] * info.vision + ["audio"] * info.audio
         shown |= {"parameters": f"num_ctx {info.context_size}", "template": template, "details": _details(info)}
         shown["model_info"] = {
             "general.architecture": info.architecture,

@@ -18,7 +18,9 @@ def _entry(request: web.Request, name: str) -> Json:
     entry: Json = {"id": name, "object": "model", "created": state.started, "owned_by": "koboldcpp"}
     entry |= {"permission": [], "root": "koboldcpp"}
     if state.current and name == state.model_id:
-        entry["context_length"] = state.current.info.context_size
+        info = state.current.info
+        entry["context_length"] = info.context_size
+        entry["architecture"] = {"input_modalities": ["text", *["image"] * info.vision, *["audio"] * info.audio]}
     if "anthropic-version" in request.headers:
         created = datetime.fromtimestamp(state.started, UTC).isoformat()
         entry |= {"type": "model", "display_name": name, "created_at": created}
