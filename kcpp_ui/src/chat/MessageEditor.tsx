@@ -5,9 +5,12 @@ import { focusMainInput, hasModifier, isComposing } from "../util/input";
 import type { Chat } from "./chat";
 import { GrowingBox } from "./GrowingBox";
 
+/** By node: edits that were left for another message or chat, and neither saved nor cancelled. */
+const unfinished = new Map<string, string>();
+
 export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
   const { role, files, text: present } = node.data.value;
-  const [text, setText] = useState(present);
+  const [text, setText] = useState(unfinished.get(node.id) ?? present);
   const original = useRef(present);
   const frame = useRef<HTMLDivElement>(null);
   const isOwn = role === "user";
@@ -20,7 +23,13 @@ export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
     box?.setSelectionRange(text.length, text.length);
   }, []);
 
+  function type(typed: string) {
+    unfinished.set(node.id, typed);
+    setText(typed);
+  }
+
   function close() {
+    unfinished.delete(node.id);
     chat.editing.value = null;
     focusMainInput();
   }
@@ -49,7 +58,7 @@ export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
       <GrowingBox
         aria-label="Edited text"
         value={text}
-        onInput={(event) => setText(event.currentTarget.value)}
+        onInput={(event) => type(event.currentTarget.value)}
         onKeyDown={handleKey}
       />
       <div class="row">

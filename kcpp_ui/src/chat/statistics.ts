@@ -8,8 +8,9 @@ export function statistics(stats: Stats): string {
   return [
     count(stats.generated_tokens, "token"),
     stats.tokens_per_second > 0 && `${number(stats.tokens_per_second)} tokens/s`,
-    `${number(stats.reused_tokens)} of ${number(stats.prompt_tokens)} reused`,
-    stats.drafted_tokens > 0 && `${number(stats.accepted_drafts)} of ${number(stats.drafted_tokens)} drafted accepted`,
+    `${number(stats.reused_tokens)} of ${count(stats.prompt_tokens, "prompt token")} reused`,
+    stats.drafted_tokens > 0 &&
+      `${number(stats.accepted_drafts)} of ${count(stats.drafted_tokens, "drafted token")} accepted`,
     rewinds > 0 && `${count(rewinds, "ban")} applied`,
   ]
     .filter((part) => part !== false)

@@ -1,7 +1,9 @@
 import { signal } from "@preact/signals";
+import { createPortal } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Button, IconButton } from "./Button";
 import { Icon } from "./Icon";
+import { modals } from "./use-modal";
 
 const NOTE_MS = 5000;
 const OFFER_MS = 12_000;
@@ -33,13 +35,15 @@ export function toastError(error: unknown): void {
 }
 
 export function Toasts() {
-  return (
+  const list = (
     <section class="toasts" aria-label="Notices" aria-live="polite">
       {toasts.value.map((each) => (
         <ToastView key={each.key} toast={each} />
       ))}
     </section>
   );
+  const modal = modals.value.at(-1);
+  return modal ? createPortal(list, modal) : list;
 }
 
 function ToastView({ toast }: { toast: Toast }) {

@@ -1,4 +1,8 @@
+import { signal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
+
+/** The open dialogs and drawers, the topmost last. Nothing outside that one can be used. */
+export const modals = signal<readonly HTMLDialogElement[]>([]);
 
 /** Attributes for a `<dialog>` that is modal for as long as it is drawn. Escape or a click outside calls `onClose`. */
 export function useModal(onClose: () => void) {
@@ -7,10 +11,15 @@ export function useModal(onClose: () => void) {
 
   useLayoutEffect(() => {
     const dialog = ref.current;
-    dialog?.showModal();
-    dialog?.querySelector<HTMLElement>("[data-autofocus]")?.focus();
-    // Closing it, and not only removing it, gives the focus back.
-    return () => dialog?.close();
+    if (!dialog) return undefined;
+    dialog.showModal();
+    if (!dialog.matches(".popover")) modals.value = [...modals.peek(), dialog];
+    dialog.querySelector<HTMLElement>("[data-autofocus]")?.focus();
+    return () => {
+      modals.value = modals.peek().filter((each) => each !== dialog);
+      // Closing it, and not only removing it, gives the focus back.
+      dialog.close();
+    };
   }, []);
 
   return {

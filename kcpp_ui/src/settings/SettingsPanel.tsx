@@ -3,6 +3,7 @@ import { MOST_REPLIES, repliesAtOnce } from "../chat/chat";
 import { Button } from "../controls/Button";
 import { NumberField, Section, Select, TextArea } from "../controls/fields";
 import { toast } from "../controls/toast";
+import { firstFields } from "../state/fields";
 import { controls, preferences, setPreferences } from "../state/server";
 import type { Story } from "../state/story";
 import { BanSettings } from "./BanSettings";
@@ -16,7 +17,7 @@ const THINKING = [
   ["true", "On"],
   ["false", "Off"],
 ] as const;
-const SHARED_FIELDS = ["system_prompt", "preset", "sampler", "thinking", "template", "ban_lists", "bans"] as const;
+const SHARED_FIELDS = ["system_prompt", "preset", "thinking", "template", "ban_lists", "bans"] as const;
 /** These stand beside the settings that they belong with, and not in their groups. */
 const PLACED = ["reasoning_budget", "ban_cliches", "banned_tokens"];
 
@@ -109,7 +110,12 @@ export function SettingsPanel({ story }: { story: Story }) {
 
 async function makeDefault(story: Story): Promise<void> {
   const before = preferences.value?.new_story ?? {};
-  const new_story = { ...before, ...Object.fromEntries(SHARED_FIELDS.map((name) => [name, story.get(name)])) };
+  // The short replies that a story starts with would not suit a chat.
+  const given = firstFields(story.kind).sampler;
+  const sampler = Object.fromEntries(
+    Object.entries(story.get("sampler")).filter(([name, value]) => value !== given[name]),
+  );
+  const new_story = { ...before, ...Object.fromEntries(SHARED_FIELDS.map((name) => [name, story.get(name)])), sampler };
   if (await setPreferences({ new_story })) {
     toast("New chats and stories will start with these settings.", {
       label: "Undo",

@@ -61,8 +61,6 @@ async function remove(story: Subject): Promise<void> {
   const wasOpen = openStory.peek()?.id === story.id;
   await changeStory(story.id, { deleted: true });
   if (wasOpen) startNew("chat");
-  // A drawer would keep the offer out of reach.
-  closeDrawer();
   async function undo() {
     await changeStory(story.id, { deleted: false });
     if (wasOpen) go(addressOf(story.id));

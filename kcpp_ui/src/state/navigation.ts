@@ -1,9 +1,10 @@
 // What the main view shows. The address holds it, so that reloading, Back and "open in a new tab" work.
 import { batch, computed, effect, signal } from "@preact/signals";
 import { api, CLIENT, newId } from "../api/http";
-import type { Kind, StoryEvent, StoryFields } from "../api/types";
+import type { Kind, Opened, StoryEvent, StoryFields } from "../api/types";
 import { follow } from "./connection";
-import { preferences } from "./server";
+import { firstFields } from "./fields";
+import { controls, preferences } from "./server";
 import { Story } from "./story";
 
 export type View = { name: "story"; story: Story } | { name: "opening"; id: string } | { name: "library" };
@@ -19,6 +20,8 @@ export const LIBRARY_ADDRESS = "#/library";
 export const addressOf = (id: string) => `#/story/${id}`;
 
 let stopWatching = () => {};
+const begunHere = new WeakSet<Story>();
+const dropped = new Set<string>();
 
 export function go(address: string): void {
   if (location.hash !== address) history.pushState(null, "", address);
@@ -45,7 +48,7 @@ function showAddress(): void {
   if (page === "library") {
     view.value = { name: "library" };
     follow(null, () => {});
-  } else if (page === "story" && name) {
+  } else if (page === "story" && name && !dropped.has(name)) {
     showStored(name);
   } else {
     showNew(name === "story" || name === "adventure" ? name : "chat");
@@ -67,10 +70,12 @@ function showStored(id: string): void {
 
 function showNew(kind: Kind): void {
   const story = new Story(newId(), kind, false);
+  begunHere.add(story);
   show(story);
   follow(null, () => {});
   const stopDefaults = preferences.subscribe((all) => {
-    if (story.outbox.writes.peek().length === 0) story.show({ set: all?.new_story });
+    const sampler = { ...firstFields(kind).sampler, ...all?.new_story?.sampler };
+    if (story.touched.size === 0) story.show({ set: { ...all?.new_story, sampler } });
   });
   const stopWaiting = story.isStored.subscribe((isStored) => {
     if (!isStored) return;
@@ -94,7 +99,21 @@ function show(story: Story): void {
 async function leave(story: Story | null): Promise<void> {
   if (!story) return;
   await story.save();
-  if (story !== openStory.peek()) heldStories.value = heldStories.peek().filter((each) => each !== story);
+  if (story === openStory.peek()) return;
+  heldStories.value = heldStories.peek().filter((each) => each !== story);
+  // If that fails, an empty entry stays in the list.
+  await dropIfBlank(story).catch(() => {});
+}
+
+/** Typing and deleting a few letters must not leave an empty chat behind. */
+async function dropIfBlank(story: Story): Promise<void> {
+  const wasOnlyDrafted = [...story.touched].every((name) => name.startsWith("draft"));
+  if (!begunHere.has(story) || !story.isStored.peek() || !wasOnlyDrafted) return;
+  const { story: stored, nodes } = await api<Opened>("GET", `stories/${story.id}`);
+  const fields = [stored.title, stored.draft.trim(), stored.draft_files];
+  if (nodes.length > 0 || fields.some((field) => field.length > 0) || openStory.peek()?.id === story.id) return;
+  dropped.add(story.id);
+  await api("PATCH", `stories/${story.id}`, { client: CLIENT, rev: stored.rev, set: { deleted: true } });
 }
 
 export function startNavigation(): void {
@@ -109,6 +128,11 @@ export function startNavigation(): void {
   window.addEventListener("beforeunload", (event) => {
     saveAll();
     if (heldStories.peek().some((story) => story.wouldLoseChanges())) event.preventDefault();
+  });
+  // A reply may have come from another model than the one that the page has heard of.
+  effect(() => {
+    if (openStory.value?.isWriting.value) return () => void controls.refresh();
+    return undefined;
   });
   effect(() => {
     const title = openStory.value?.get("title");

@@ -22,12 +22,16 @@ export class Outbox {
   private retryMs = FIRST_RETRY_MS;
   private onEmpty: (() => void)[] = [];
 
-  constructor(private readonly send: (write: Write) => Promise<void>) {}
+  constructor(
+    private readonly send: (write: Write) => Promise<void>,
+    private readonly afterEach: () => void,
+  ) {}
 
   add({ set = {}, add = [], update = [] }: Change, rev: number, generation?: Generation): void {
     const writes = this.writes.peek();
     const last = writes.at(-1);
-    if (last && last !== this.sending && !last.generation) {
+    // The server judges whether `continue` is a repeat by the text before this write's changes.
+    if (last && last !== this.sending && !last.generation && !generation?.continue) {
       Object.assign(last.set, set);
       last.add.push(...add);
       last.update.push(...update);
@@ -71,6 +75,7 @@ export class Outbox {
       this.writes.value = this.writes.peek().filter((each) => each !== write);
       this.failure.value = null;
       this.retryMs = FIRST_RETRY_MS;
+      this.afterEach();
     }
     for (const resolve of this.onEmpty.splice(0)) resolve();
   }

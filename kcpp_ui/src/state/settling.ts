@@ -1,6 +1,6 @@
 // The user's ways out of a write that the server will not take.
 import { batch } from "@preact/signals";
-import type { Conflict, StoryFields } from "../api/types";
+import type { Conflict } from "../api/types";
 import { reconnect } from "./connection";
 import type { Write } from "./outbox";
 import type { Story } from "./story";
@@ -10,7 +10,7 @@ export function keepMine(story: Story, { rev }: Conflict): void {
 }
 
 /** Drops only the changes that clash. Messages that were added stay, as a branch. */
-export function takeTheirs(story: Story, { fields }: Conflict): void {
+export function takeTheirs(story: Story, { rev, fields }: Conflict): void {
   const without = (write: Write): Write => {
     const dropsReplies = "leaf" in fields && write.generation?.replies;
     if (dropsReplies) story.tree.forget(dropsReplies);
@@ -23,7 +23,7 @@ export function takeTheirs(story: Story, { fields }: Conflict): void {
   };
   batch(() => {
     story.outbox.replace(story.outbox.writes.peek().map(without));
-    story.show({ set: fields as Partial<StoryFields> });
+    story.adopt(rev, fields);
   });
   reconnect();
 }
@@ -37,6 +37,7 @@ export function discardChanges(story: Story): void {
   batch(() => {
     story.tree.forget([...added.map((node) => node.id), ...replies]);
     story.outbox.replace([]);
+    story.adopt(0, {});
     if (story.kind === "chat" && added.length > 0) story.set({ draft });
   });
   reconnect();

@@ -16,15 +16,19 @@ export class Story {
   /** From the root to the leaf. */
   readonly path = computed(() => this.tree.pathTo(this.get("leaf")));
   readonly isWriting = computed(() => this.tree.writing.value.length > 0);
-  readonly outbox = new Outbox((write) => this.send(write));
+  readonly outbox = new Outbox(
+    (write) => this.send(write),
+    () => this.showStored(),
+  );
   /** A new story reaches the server with its first change. */
   readonly isStored: Signal<boolean>;
+  /** The fields that this tab has set. */
+  readonly touched = new Set<string>();
   /** The newest revision that the event stream has brought. */
   readonly rev = signal(0);
 
   private readonly fields = new Map<string, Signal<unknown>>();
-  /** Answers and events travel apart, so an old event can follow a newer answer. */
-  private readonly fieldRevs = new Map<string, number>();
+  private readonly stored = new Map<string, { rev: number; value: unknown }>();
   private readonly listeners = new Set<(event: StoryEvent) => void>();
   private readonly holders = new Set<() => void>();
 
@@ -48,6 +52,7 @@ export class Story {
 
   /** Shows at once, and is saved soon after. */
   change(change: Change): void {
+    for (const name of Object.keys(change.set ?? {})) this.touched.add(name);
     batch(() => {
       this.show(change);
       this.outbox.add(change, this.rev.peek());
@@ -124,6 +129,12 @@ export class Story {
     for (const listener of this.listeners) listener(event);
   }
 
+  /** Takes the server's word for these fields, when the user has given up their own changes to them. */
+  adopt(rev: number, set: Partial<StoryFields>): void {
+    this.noteStored(rev, set);
+    this.showStored();
+  }
+
   /** Changes what is shown, and saves nothing. */
   show({ set = {}, add = [], update = [] }: Change): void {
     for (const node of add) this.tree.put({ ...node, created: now() });
@@ -135,17 +146,29 @@ export class Story {
   }
 
   private take(rev: number, set: Partial<StoryFields>, { nodes, files }: Pick<Opened, "nodes" | "files">): void {
+    const updates = this.outbox.writes.peek().flatMap((write) => write.update);
+    const withUnsaved = (node: NodeData) => Object.assign(node, ...updates.filter(({ id }) => id === node.id));
+    noteFiles(Object.values(files));
+    for (const node of nodes) this.tree.put(withUnsaved(node));
+    this.noteStored(rev, set);
+    this.showStored();
+    this.rev.value = rev;
+  }
+
+  /** Answers and events travel apart, so an old event can follow a newer answer. */
+  private noteStored(rev: number, set: Partial<StoryFields>): void {
+    for (const [name, value] of Object.entries(set)) {
+      if (rev >= (this.stored.get(name)?.rev ?? 0)) this.stored.set(name, { rev, value });
+    }
+  }
+
+  /** Every field that has no unsaved change shows what the server has. */
+  private showStored(): void {
     const writes = this.outbox.writes.peek();
     const isUnsaved = (name: string) =>
       writes.some((write) => name in write.set || (name === "leaf" && write.generation?.replies));
-    const fresh = Object.entries(set).filter(([name]) => !isUnsaved(name) && rev >= (this.fieldRevs.get(name) ?? 0));
-    const updates = writes.flatMap((write) => write.update);
-    const withUnsaved = (node: NodeData) => Object.assign(node, ...updates.filter(({ id }) => id === node.id));
-
-    noteFiles(Object.values(files));
-    for (const node of nodes) this.tree.put(withUnsaved(node));
-    this.show({ set: Object.fromEntries(fresh) });
-    this.rev.value = rev;
+    const saved = [...this.stored].filter(([name]) => !isUnsaved(name));
+    batch(() => this.show({ set: Object.fromEntries(saved.map(([name, { value }]) => [name, value])) }));
   }
 
   private async send({ generation, ...change }: Write): Promise<void> {
@@ -159,8 +182,7 @@ export class Story {
     const { rev } = await (generation
       ? api<Changed>("POST", `${path}/generate`, body, init)
       : api<Changed>("PATCH", path, body, init));
-    for (const name of Object.keys(change.set)) this.fieldRevs.set(name, rev);
-    if (generation?.replies) this.fieldRevs.set("leaf", rev);
+    this.noteStored(rev, generation?.replies ? { ...change.set, leaf: generation.replies[0] } : change.set);
   }
 }
 
