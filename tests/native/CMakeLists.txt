@@ -37,6 +37,9 @@ target_link_libraries(sampler_probe PRIVATE scripted_model kcpp_engine)
 add_executable(model_probe model_probe.cpp)
 target_link_libraries(model_probe PRIVATE llama_cpp)
 
+add_executable(media_probe media_probe.cpp)
+target_link_libraries(media_probe PRIVATE llama_cpp)
+
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS kernels/*.cpp)
 add_executable(kernel_tests ${kernel_test_sources})
 target_include_directories(kernel_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
