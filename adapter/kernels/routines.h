@@ -92,6 +92,9 @@ struct Routines {
     void (*widen)(const ggml_fp16_t* input, float* output, int64_t size);
     // `weights` may be null.
     void (*normalize)(const float* input, const float* weights, float epsilon, float* output, int64_t size);
+    // The same, after taking the mean away.
+    void (*standardize)(const float* input, const float* weights, float epsilon, float* output, int64_t size);
+    void (*gelu)(const float* input, float* output, int64_t size);
     void (*add)(const float* left, const float* right, float* output, int64_t size);
     void (*swiglu)(const float* gate, const float* up, float* output, int64_t size);
     // In place. `size` is a power of two, and at least `most_lanes`.

@@ -11,12 +11,19 @@ template <typename Work> void each_row(Worker& worker, const ggml_tensor& tensor
     }
 }
 
-void normalize(Worker& worker, const Step& step) {
+template <auto routine> void normalize(Worker& worker, const Step& step) {
     const ggml_tensor& node = *step.node;
     const float* weights = step.nodes == 2 ? row_at<float>(*step.result->src[1], 0) : nullptr;
     each_row(worker, node, [&](int64_t row) {
-        worker.routines.normalize(nth_row<float>(*node.src[0], row), weights, float_parameter(node, 0),
-                                  nth_row<float>(*step.result, row), node.ne[0]);
+        (worker.routines.*routine)(nth_row<float>(*node.src[0], row), weights, float_parameter(node, 0),
+                                   nth_row<float>(*step.result, row), node.ne[0]);
+    });
+}
+
+void activate(Worker& worker, const Step& step) {
+    const ggml_tensor& node = *step.node;
+    each_row(worker, node, [&](int64_t row) {
+        worker.routines.gelu(nth_row<float>(*node.src[0], row), nth_row<float>(node, row), node.ne[0]);
     });
 }
 
@@ -77,12 +84,15 @@ int64_t hadamard_size_of(const ggml_tensor& node) {
 std::optional<Step> plan_row_operation(const Upcoming& next) {
     ggml_tensor& node = *next.nodes[0];
     Step step{nullptr, &node, &node};
-    if (node.op == GGML_OP_RMS_NORM && has_float_rows(node.src[0])) {
-        step.run = normalize;
+    if ((node.op == GGML_OP_RMS_NORM || node.op == GGML_OP_NORM) && has_float_rows(node.src[0])) {
+        step.run = node.op == GGML_OP_NORM ? normalize<&Routines::standardize> : normalize<&Routines::normalize>;
         if (next.count > 1 && scales_in_place(*next.nodes[1], node)) {
             step.result = next.nodes[1];
             step.nodes = 2;
         }
+    } else if (node.op == GGML_OP_UNARY && ggml_get_unary_op(&node) == GGML_UNARY_OP_GELU &&
+               has_float_rows(node.src[0]) && has_float_rows(&node)) {
+        step.run = activate;
     } else if (node.op == GGML_OP_ADD && is_float_pair(node)) {
         step.run = combine<&Routines::add>;
     } else if (node.op == GGML_OP_GLU && ggml_get_glu_op(&node) == GGML_GLU_OP_SWIGLU && is_float_pair(node)) {

@@ -9,7 +9,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr int64_t bytes_per_token = 32; // of the scripted runner
+constexpr int64_t bytes_per_token = 40; // of the scripted runner
 
 std::string chat(int number, int length = 800) {
     return prose(length, number);

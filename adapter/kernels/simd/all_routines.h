@@ -32,6 +32,8 @@ constexpr Routines all_routines{
     join<V>,
     Rows<V>::widen,
     Rows<V>::normalize,
+    Rows<V>::standardize,
+    Rows<V>::gelu,
     Rows<V>::add,
     Rows<V>::swiglu,
     Rows<V>::hadamard,

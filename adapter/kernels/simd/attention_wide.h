@@ -119,9 +119,21 @@ template <typename V> class WideAttention {
         }
     }
 
+    // For a last, partial tile. Among packed inputs, only the last few can see it.
+    bool sees_any(const Band& band, Range columns) const {
+        int visible = 0;
+        for (int64_t token = band.rows.begin / slice_.group; visible == 0 && token * slice_.group < band.rows.end;
+             ++token) {
+            for (int64_t column = columns.begin; column < columns.end; ++column) {
+                visible |= mask_at(slice_, token, column) ^ hidden_half;
+            }
+        }
+        return visible != 0;
+    }
+
     Sight sight_of(const Band& band, Range columns) const {
         if (columns.end - columns.begin < tile) {
-            return Sight::some;
+            return sees_any(band, columns) ? Sight::some : Sight::none;
         }
         if (slice_.mask == nullptr) {
             return Sight::all;

@@ -50,6 +50,25 @@ template <typename V> struct Rows {
         });
     }
 
+    static void standardize(const float* input, const float* weights, float epsilon, float* output, int64_t size) {
+        Floats sums{};
+        each_vector(size, [&](int64_t at, int64_t count) { sums += read(input + at, count); });
+        const float mean = V::sum_of(sums) / static_cast<float>(size);
+        each_vector(size,
+                    [&](int64_t at, int64_t count) { write(output + at, count, read(input + at, count) - mean); });
+        normalize(output, weights, epsilon, output, size);
+    }
+
+    // The approximation by tanh, which is a logistic of twice its argument.
+    static void gelu(const float* input, float* output, int64_t size) {
+        constexpr float slope = 2 * 0.797884561F * log2_e;
+        each_vector(size, [&](int64_t at, int64_t count) {
+            const Floats values = read(input + at, count);
+            const Floats factors = V::fma(values * values, V::splat(0.044715F * slope), V::splat(slope));
+            write(output + at, count, values * logistic<V>(values * factors));
+        });
+    }
+
     static void add(const float* left, const float* right, float* output, int64_t size) {
         each_vector(size, [&](int64_t at, int64_t count) {
             write(output + at, count, read(left + at, count) + read(right + at, count));

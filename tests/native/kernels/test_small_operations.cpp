@@ -110,6 +110,10 @@ TEST_CASE("norms, sums, gates and transforms of any size") {
         const double largest = largest_difference(values_of(input), Floats(ggml_nelements(input), 0));
         const auto scale = rig.one_of({ggml_mul, ggml_mul_inplace});
         CHECK(difference_from_stock(rig, scale(context, ggml_rms_norm(context, input, 1e-5F), row)) < 1e-5);
+        CHECK(difference_from_stock(
+                  rig, scale(context, ggml_norm(context, ggml_add(context, input, row), 1e-5F), row)) < 1e-4);
+        // llama.cpp's comes from a table of 16-bit floats.
+        CHECK(difference_from_stock(rig, ggml_gelu(context, input)) < std::min(2e-3 * largest + 1e-7, 1e-2));
         CHECK(difference_from_stock(rig, ggml_add(context, ggml_add(context, input, other), row)) == 0);
         CHECK(difference_from_stock(rig, ggml_swiglu_split(context, input, other)) < 2e-6 * largest);
         const int64_t size = int64_t{16} << rig.between(0, 4);
