@@ -67,15 +67,43 @@ typedef struct kcpp_strings {
 
 /* ---- The process ---- */
 
+typedef enum kcpp_log_level {
+    KCPP_LOG_NONE = 0,
+    KCPP_LOG_ERROR = 1,
+    KCPP_LOG_WARNING = 2,
+    KCPP_LOG_INFO = 3,
+    KCPP_LOG_DEBUG = 4
+} kcpp_log_level;
+
 typedef struct kcpp_init_options {
     size_t size;
     const char* backend_folder; /* holds llama.cpp's backend modules; no other folder is searched */
     size_t backend_folder_length;
-    int32_t verbose; /* copy llama.cpp's log to standard error */
+    int32_t verbose;   /* copy llama.cpp's log to standard error, as KCPP_LOG_INFO does */
+    int32_t log_level; /* a kcpp_log_level: how much of it to copy */
 } kcpp_init_options;
 
-/* Loads the backends. Call it before opening a model. Once it has succeeded, later calls only set `verbose`. */
+/* Loads the backends. Call it before opening a model. Once it has succeeded, later calls only set the log. */
 KCPP_API kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error);
+
+/* Writes a JSON list of {"name", "description", "free", "total"}, in bytes: the devices of `rpc_hosts`, and then the
+ * GPUs. That is the order in which a model's layers go to them. */
+KCPP_API kcpp_status kcpp_list_devices(const kcpp_strings* rpc_hosts, kcpp_buffer* text, kcpp_error* error);
+
+typedef struct kcpp_rpc_options {
+    size_t size;
+    const char* address; /* IPV4:PORT, to listen on */
+    size_t address_length;
+    const kcpp_strings* devices; /* by name, where "CPU" is one; empty: the GPUs, or else the CPU */
+    int32_t threads;             /* 0: one for each physical core */
+} kcpp_rpc_options;
+
+/* Writes the devices that kcpp_rpc_serve would lend, as kcpp_list_devices does. */
+KCPP_API kcpp_status kcpp_rpc_devices(const kcpp_rpc_options* options, kcpp_buffer* text, kcpp_error* error);
+
+/* Lends the devices to one client after another, and returns only if it cannot listen. The protocol has no
+ * authentication and no encryption: whoever can connect can take over the process. */
+KCPP_API kcpp_status kcpp_rpc_serve(const kcpp_rpc_options* options, kcpp_error* error);
 
 /* ---- Models ---- */
 
@@ -112,6 +140,103 @@ typedef struct kcpp_cache_options {
     int32_t smart_context;       /* where text cannot be moved, halve a prompt that is nearly full */
 } kcpp_cache_options;
 
+/* docs/loading.md says more about the next four structs. */
+
+typedef enum kcpp_split_mode {
+    KCPP_SPLIT_LAYER = 0,
+    KCPP_SPLIT_NONE = 1, /* only `main_gpu` is used */
+    KCPP_SPLIT_ROW = 2,
+    KCPP_SPLIT_TENSOR = 3
+} kcpp_split_mode;
+
+typedef enum kcpp_expert_parts {
+    KCPP_EXPERTS_ALL = 0,
+    KCPP_EXPERTS_DOWN = 1,
+    KCPP_EXPERTS_UP_AND_GATE = 2
+} kcpp_expert_parts;
+
+/* Where one model's weights and cache go. */
+typedef struct kcpp_placement {
+    size_t size;
+    int32_t gpu_layers;          /* -1: as many as fit */
+    int32_t main_gpu;            /* an index into the devices; -1: not given */
+    int32_t split_mode;          /* a kcpp_split_mode */
+    const kcpp_strings* devices; /* as kcpp_list_devices names them; empty: all; "none": only the CPU */
+    const float* tensor_split;   /* each device's share; empty: by free memory */
+    size_t tensor_split_count;
+    const kcpp_strings* tensor_overrides; /* each is PATTERN=DEVICE, where "CPU" is one; the first match wins */
+    int32_t cpu_expert_layers;            /* the experts of this many first layers stay in RAM */
+    int32_t cpu_expert_parts;             /* a kcpp_expert_parts: which of their matrices */
+    int64_t fit_margin_bytes;             /* what fitting leaves free on each device; -1: 1 GiB */
+    const char* key_cache_type;           /* ggml's name, such as "q8_0"; empty: "f16" */
+    size_t key_cache_type_length;
+    const char* value_cache_type;
+    size_t value_cache_type_length;
+    int32_t cache_in_ram; /* even for layers on a device */
+} kcpp_placement;
+
+typedef enum kcpp_load_mode {
+    KCPP_LOAD_AUTO = 0, /* read if kcpp's kernels can pack the weights and memory allows, or else mapped */
+    KCPP_LOAD_READ = 1,
+    KCPP_LOAD_MAPPED = 2, /* the weights then need not fit in RAM */
+    KCPP_LOAD_READ_AND_LOCKED = 3,
+    KCPP_LOAD_MAPPED_AND_LOCKED = 4,
+    KCPP_LOAD_DIRECT = 5 /* read past the system's file cache */
+} kcpp_load_mode;
+
+typedef enum kcpp_lazy_mode { KCPP_LAZY_AUTO = 0, KCPP_LAZY_OFF = 1, KCPP_LAZY_ON = 2 } kcpp_lazy_mode;
+
+typedef struct kcpp_weight_options {
+    size_t size;
+    int32_t load_mode;       /* a kcpp_load_mode */
+    int32_t lazy_mode;       /* a kcpp_lazy_mode: whether a model's huge tables are read only on demand */
+    int32_t check_tensors;   /* refuse weights that are not finite */
+    int32_t no_repack;       /* keep the file's layout */
+    int32_t no_host;         /* lay out weights in RAM for the CPU, not for a GPU to read */
+    int32_t no_memory_check; /* load what seems too big */
+} kcpp_weight_options;
+
+typedef enum kcpp_numa {
+    KCPP_NUMA_OFF = 0,
+    KCPP_NUMA_DISTRIBUTE = 1,
+    KCPP_NUMA_ISOLATE = 2,
+    KCPP_NUMA_NUMACTL = 3
+} kcpp_numa;
+
+typedef struct kcpp_compute_options {
+    size_t size;
+    int32_t batch_threads;    /* for steps of more than one token; 0: as `threads` */
+    int32_t batch_size;       /* tokens in one step; 0: 512 */
+    int32_t micro_batch_size; /* tokens in one pass; 0: as `batch_size` */
+    int32_t priority;         /* from -1 to 3; of the process, or on Linux of the opening thread and the model's */
+    int32_t numa;             /* a kcpp_numa; the first that a process sets stays */
+    int32_t no_flash_attention;
+    int32_t full_window_cache;   /* sliding-window layers keep every token */
+    int32_t no_op_offload;       /* never send weights in RAM to a GPU for a prompt */
+    uint64_t expert_cache_bytes; /* on the GPUs, for experts that are in RAM */
+} kcpp_compute_options;
+
+typedef enum kcpp_rope_scaling {
+    KCPP_ROPE_AUTO = 0,
+    KCPP_ROPE_NONE = 1,
+    KCPP_ROPE_LINEAR = 2,
+    KCPP_ROPE_YARN = 3
+} kcpp_rope_scaling;
+
+/* With no scaling, base or scale, a plain model's base is raised to suit a context beyond its training. */
+typedef struct kcpp_rope_options {
+    size_t size;
+    int32_t rope_scaling; /* a kcpp_rope_scaling */
+    float rope_base;      /* for these four, 0 is the model's own */
+    float rope_scale;
+    int32_t native_context; /* raise any model's base as if it had been trained on this; beats base and scale */
+    int32_t yarn_original_context;
+    float yarn_extrapolation; /* for these four, -1 is the model's own */
+    float yarn_attention;
+    float yarn_beta_fast;
+    float yarn_beta_slow;
+} kcpp_rope_options;
+
 typedef struct kcpp_model_options {
     size_t size;
     const char* path; /* a GGUF file, or the first part of a split one */
@@ -123,11 +248,27 @@ typedef struct kcpp_model_options {
     int32_t gpu_layers;        /* -1: as many as fit */
     int32_t kernels;           /* a kcpp_kernels */
     int32_t no_bos_token;      /* never put BOS before a text prompt */
-    uint64_t available_memory; /* bytes of RAM that are free now; 0: assume none is spare */
+    uint64_t available_memory; /* bytes of RAM that are free now; 0: assume that the model fits, with none spare */
     kcpp_progress_callback on_progress; /* may be NULL */
     void* user_data;
     const kcpp_cache_options* cache; /* NULL: the defaults, with no disk cache */
+    const kcpp_placement* placement; /* NULL: the defaults, with `gpu_layers`, which is otherwise not read */
+    const kcpp_weight_options* weights; /* for these three, NULL is the defaults */
+    const kcpp_compute_options* compute;
+    const kcpp_rope_options* rope;
+    const kcpp_strings* metadata_overrides; /* each is KEY=TYPE:VALUE, with the type int, float, bool or str */
+    const kcpp_strings* rpc_hosts;          /* each is HOST:PORT; their devices count as GPUs */
+    int32_t active_experts;                 /* 0: as the file says */
+    int32_t vocabulary_only;                /* load no weights: the functions for text work, and requests are refused */
 } kcpp_model_options;
+
+/* Works out, without loading any weights, what kcpp_model_open would choose and take. Writes a JSON object:
+ *   "context_size", "pool_size", "layers", "gpu_layers"
+ *   "places"           a list of {"name", "description", "weights", "context", "compute", "companions", "available"},
+ *                      in bytes, for "RAM" and each device; companions are the other models that the options name
+ *   "problem"          why kcpp_model_open would refuse it as too big, and what would fit; or empty
+ *   "fitting_context"  with a problem, the largest context that fits, or 0 */
+KCPP_API kcpp_status kcpp_model_estimate(const kcpp_model_options* options, kcpp_buffer* text, kcpp_error* error);
 
 /* Loads the model, warms it up and starts its scheduler thread. Any number of models can be open. */
 KCPP_API kcpp_status kcpp_model_open(const kcpp_model_options* options, kcpp_model** model, kcpp_error* error);
@@ -173,7 +314,9 @@ typedef enum kcpp_property {
     KCPP_PROPERTY_QUANTIZATION = 1,  /* such as "Q8_0" */
     KCPP_PROPERTY_CHAT_TEMPLATE = 2, /* the Jinja source; empty if there is none, and chats are then ChatML */
     KCPP_PROPERTY_DEVICES = 3,       /* what computes, as a line for the user */
-    KCPP_PROPERTY_TEMPLATE_NAMES = 4 /* of the file's other chat templates, each followed by a line break */
+    KCPP_PROPERTY_TEMPLATE_NAMES = 4, /* of the file's other chat templates, each followed by a line break */
+    KCPP_PROPERTY_NOTES = 5, /* on options that had no effect and on what will be slow, likewise one to a line */
+    KCPP_PROPERTY_MEMORY = 6 /* what it takes, as kcpp_model_estimate writes it */
 } kcpp_property;
 
 /* `property` is a kcpp_property. */

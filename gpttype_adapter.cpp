@@ -6,6 +6,8 @@
 #include "adapter/abi/translate.h"
 #include "adapter/engine.h"
 #include "adapter/runner/llama_backend.h"
+#include "adapter/runner/llama_loader.h"
+#include "adapter/runner/rpc.h"
 #include "adapter/sampling/grammar/json_schema.h"
 #include "adapter/text/utf8.h"
 
@@ -25,6 +27,8 @@ struct kcpp_embedder {
 };
 
 namespace {
+
+constexpr size_t first_model_options_size = offsetof(kcpp_model_options, cache) + sizeof(void*);
 
 template <size_t Capacity> void copy_text(char (&destination)[Capacity], std::string_view text) noexcept {
     text = text.substr(0, Capacity - 1);
@@ -102,6 +106,27 @@ kcpp_status use_cache(kcpp_model* model, kcpp_error* error, const std::function<
     return guarded(error, [&] { return required(model, "model").engine.use_cache(use) ? KCPP_OK : KCPP_STOPPED; });
 }
 
+kcpp::LogLevel log_level_of(const kcpp_init_options& given) {
+    if (given.log_level < KCPP_LOG_NONE || given.log_level > KCPP_LOG_DEBUG) {
+        throw InvalidArgument("log_level", "is not a kcpp_log_level");
+    }
+    const bool is_raised = given.verbose != 0 && given.log_level < KCPP_LOG_INFO;
+    return is_raised ? kcpp::LogLevel::info : static_cast<kcpp::LogLevel>(given.log_level);
+}
+
+kcpp::Devices lent_devices(const kcpp_rpc_options* options) {
+    kcpp::require_llama_backend();
+    return kcpp::devices_to_lend(texts_of(sized(options, "options").devices, "devices"));
+}
+
+std::string lines_of(const std::vector<std::string>& texts) {
+    std::string lines;
+    for (const std::string& text : texts) {
+        lines += text + "\n";
+    }
+    return lines;
+}
+
 int slot_of(int32_t slot) {
     return slot >= 0 ? slot : throw InvalidArgument("slot", "must not be negative");
 }
@@ -112,15 +137,40 @@ kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error) {
     return guarded(error, [&] {
         const kcpp_init_options& given = sized(options, "options");
         kcpp::init_llama_backend(text_of(given.backend_folder, given.backend_folder_length, "backend_folder"),
-                                 given.verbose != 0);
+                                 log_level_of(given));
         return KCPP_OK;
+    });
+}
+
+kcpp_status kcpp_list_devices(const kcpp_strings* rpc_hosts, kcpp_buffer* text, kcpp_error* error) {
+    return guarded(error, [&] {
+        kcpp::require_llama_backend();
+        return write_to(text, kcpp::json_of(kcpp::usable_devices(texts_of(rpc_hosts, "rpc_hosts"))));
+    });
+}
+
+kcpp_status kcpp_rpc_devices(const kcpp_rpc_options* options, kcpp_buffer* text, kcpp_error* error) {
+    return guarded(error, [&] { return write_to(text, kcpp::json_of(lent_devices(options))); });
+}
+
+kcpp_status kcpp_rpc_serve(const kcpp_rpc_options* options, kcpp_error* error) {
+    return guarded(error, [&]() -> kcpp_status {
+        const kcpp::Devices devices = lent_devices(options);
+        kcpp::lend_devices(text_of(options->address, options->address_length, "address"), devices, options->threads);
+    });
+}
+
+kcpp_status kcpp_model_estimate(const kcpp_model_options* options, kcpp_buffer* text, kcpp_error* error) {
+    return guarded(error, [&] {
+        const kcpp_model_options given = widened(options, first_model_options_size, "options");
+        return write_to(text, kcpp::json_of(kcpp::estimate_llama_model(translate(given))));
     });
 }
 
 kcpp_status kcpp_model_open(const kcpp_model_options* options, kcpp_model** model, kcpp_error* error) {
     return guarded(error, [&] {
         required(model, "model") = nullptr;
-        *model = new kcpp_model{kcpp::Engine(translate(sized(options, "options")))};
+        *model = new kcpp_model{kcpp::Engine(translate(widened(options, first_model_options_size, "options")))};
         return KCPP_OK;
     });
 }
@@ -173,6 +223,10 @@ kcpp_status kcpp_model_property(const kcpp_model* model, int32_t property, kcpp_
             return write_to(text, facts.devices);
         case KCPP_PROPERTY_TEMPLATE_NAMES:
             return write_to(text, template_names_of(facts));
+        case KCPP_PROPERTY_NOTES:
+            return write_to(text, lines_of(facts.notes));
+        case KCPP_PROPERTY_MEMORY:
+            return write_to(text, kcpp::json_of(facts.memory));
         default:
             throw InvalidArgument("property", "is not a kcpp_property");
         }

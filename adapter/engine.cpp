@@ -1,5 +1,6 @@
 #include "adapter/engine.h"
 
+#include "adapter/runner/absent_runner.h"
 #include "adapter/runner/capacity.h"
 
 namespace kcpp {
@@ -62,6 +63,9 @@ Engine::Engine(const LoadOptions& options)
 }
 
 bool Engine::submit(RequestOptions options) {
+    if (model_.facts.is_vocabulary_only) {
+        AbsentRunner::refuse();
+    }
     options.cache_prompt = options.cache_prompt && caches_prompts_;
     options.adapters = adapters_.set_of(options.adapter_uses);
     auto request = std::make_shared<Request>(options, toolkit_);
@@ -131,7 +135,9 @@ void Engine::stop() {
 // OpenMP's threads belong to the thread that first computes, so the warm-up runs here too.
 void Engine::run(std::promise<void> warm) {
     try {
-        scheduler_.warm_up();
+        if (!model_.facts.is_vocabulary_only) {
+            scheduler_.warm_up();
+        }
     } catch (...) {
         warm.set_exception(std::current_exception());
         return;

@@ -39,6 +39,7 @@ class Flag(Spelled):
 
     With `bare`, the flag's value may be left out and is then that. A `list` field takes one or more values.
     A `lasting` flag keeps its value from launch, whatever config is swapped in, as all the server's own flags do.
+    One that `joins` holds items between commas, and may be given again to add more.
     """
 
     spellings: str
@@ -46,6 +47,7 @@ class Flag(Spelled):
     metavar: str = "N"
     bare: str | None = None
     lasting: bool = False
+    joins: bool = False
 
 
 @dataclass(frozen=True)

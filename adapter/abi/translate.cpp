@@ -1,6 +1,7 @@
 #include "adapter/abi/translate.h"
 
 #include "adapter/abi/arguments.h"
+#include "adapter/abi/loading.h"
 
 #include <json.h>
 
@@ -163,7 +164,7 @@ LoadOptions translate(const kcpp_model_options& given) {
     options.pool_size = given.pool_size;
     options.parallel_requests = given.parallel_requests;
     options.threads = given.threads;
-    options.gpu_layers = given.gpu_layers;
+    translate_loading(given, options);
     options.kernels = instruction_limit(given.kernels);
     options.no_bos_token = given.no_bos_token != 0;
     options.available_memory = given.available_memory;

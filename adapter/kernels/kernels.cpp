@@ -6,12 +6,17 @@
 
 #include <algorithm>
 
+#ifndef _WIN32
+#include <sys/mman.h>
+#endif
+
 namespace kcpp::kernels {
 namespace {
 
 // llama.cpp has one CPU backend for the whole process.
 const kcpp_cpu_module* installed_module = nullptr;
 thread_local InstructionSet chosen = InstructionSet::stock;
+thread_local std::set<ggml_backend_buffer_t>* written = nullptr;
 
 #ifdef KCPP_X86_KERNELS
 InstructionSet detect() {
@@ -73,7 +78,12 @@ ggml_status begin(ggml_cgraph* graph, int threads, void** run) {
 constexpr kcpp_cpu_hooks hooks{
     supports,
     [](const ggml_tensor* tensor) { return packed_size(*tensor); },
-    write_packed,
+    [](ggml_tensor* tensor, const void* data, size_t offset, size_t bytes) {
+        if (written != nullptr) {
+            written->insert(tensor->buffer);
+        }
+        write_packed(tensor, data, offset, bytes);
+    },
     read_packed,
     begin,
     [](void* run, const kcpp_cpu_thread* thread) { return static_cast<Executor*>(run)->compute(*thread); },
@@ -107,6 +117,24 @@ Scope::Scope(InstructionSet set) : outer_(chosen) {
 
 Scope::~Scope() {
     chosen = outer_;
+}
+
+PackedBuffers::PackedBuffers() {
+    written = &buffers_;
+}
+
+PackedBuffers::~PackedBuffers() {
+    written = nullptr;
+}
+
+bool PackedBuffers::lock_in_ram() const {
+#ifdef _WIN32
+    return buffers_.empty();
+#else
+    return std::all_of(buffers_.begin(), buffers_.end(), [](ggml_backend_buffer_t buffer) {
+        return mlock(ggml_backend_buffer_get_base(buffer), ggml_backend_buffer_get_size(buffer)) == 0;
+    });
+#endif
 }
 
 } // namespace kcpp::kernels

@@ -4,6 +4,7 @@
 #include <ggml-backend.h>
 
 #include <cstdint>
+#include <set>
 
 namespace kcpp::kernels {
 
@@ -29,6 +30,21 @@ class Scope {
 
   private:
     InstructionSet outer_;
+};
+
+// While one lives, it notes the buffers that its thread writes packed weights to. llama.cpp locks only its own.
+class PackedBuffers {
+  public:
+    PackedBuffers();
+    ~PackedBuffers();
+    PackedBuffers(const PackedBuffers&) = delete;
+    PackedBuffers& operator=(const PackedBuffers&) = delete;
+
+    // Until they are freed. False if the system refuses.
+    bool lock_in_ram() const;
+
+  private:
+    std::set<ggml_backend_buffer_t> buffers_;
 };
 
 } // namespace kcpp::kernels

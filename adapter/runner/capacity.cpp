@@ -64,7 +64,9 @@ Capacity grow_capacity(const Capacity& least, const LoadOptions& options, Memory
             break;
         }
     }
-    for (int contexts = 4; options.pool_size == 0 && contexts > 1; --contexts) {
+    // Without flash attention, every token pays for all that the pool holds.
+    const bool may_deepen = options.pool_size == 0 && !options.compute.no_flash_attention;
+    for (int contexts = 4; may_deepen && contexts > 1; --contexts) {
         Capacity deeper = chosen;
         deeper.pool_size = contexts * least.context_size;
         if (is_cheap(deeper)) {

@@ -9,6 +9,7 @@
 #include <log.h>
 #include <mtmd-helper.h>
 
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <mutex>
@@ -17,26 +18,43 @@ namespace kcpp {
 namespace {
 
 // llama.cpp has one log and one list of backends for the whole process, so these cannot belong to a model.
-std::atomic<bool> verbose_log{false};
+std::atomic<LogLevel> shown_level{LogLevel::none};
 std::atomic<bool> backends_loaded{false};
 thread_local std::string* first_error = nullptr;
+thread_local std::string* overheard = nullptr;
+
+LogLevel level_of(ggml_log_level level) {
+    thread_local LogLevel last = LogLevel::info;
+    if (level != GGML_LOG_LEVEL_CONT) {
+        last = level == GGML_LOG_LEVEL_ERROR   ? LogLevel::error
+               : level == GGML_LOG_LEVEL_WARN  ? LogLevel::warning
+               : level == GGML_LOG_LEVEL_DEBUG ? LogLevel::debug
+                                               : LogLevel::info;
+    }
+    return last;
+}
 
 void on_log(ggml_log_level level, const char* text, void* /*user_data*/) {
     if (level == GGML_LOG_LEVEL_ERROR && first_error != nullptr && first_error->empty()) {
         *first_error = text;
     }
-    if (verbose_log && level != GGML_LOG_LEVEL_DEBUG) {
+    const LogLevel ours = level_of(level);
+    if (overheard != nullptr && ours != LogLevel::debug) {
+        *overheard += text;
+    }
+    if (ours <= shown_level) {
         (void)std::fputs(text, stderr);
     }
 }
 
 } // namespace
 
-void init_llama_backend(const std::string& module_folder, bool verbose) {
+void init_llama_backend(const std::string& module_folder, LogLevel level) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    verbose_log = verbose;
-    common_log_set_verbosity_thold(verbose ? LOG_LEVEL_INFO : -1);
+    shown_level = level;
+    constexpr std::array thresholds{-1, LOG_LEVEL_ERROR, LOG_LEVEL_WARN, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG};
+    common_log_set_verbosity_thold(thresholds.at(static_cast<size_t>(level)));
     // Every time, since another build of the adapter in this process may have taken the log and the hook.
     llama_log_set(on_log, nullptr);
     mtmd_helper_log_set(on_log, nullptr);
@@ -58,6 +76,45 @@ void require_llama_backend() {
     if (!backends_loaded) {
         throw InvalidArgument("", "kcpp_init must succeed before a model is opened");
     }
+}
+
+bool has_numa_nodes() {
+    ggml_backend_reg_t cpu = ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
+    void* is_numa = ggml_backend_reg_get_proc_address(cpu, "ggml_backend_cpu_is_numa");
+    return is_numa != nullptr && reinterpret_cast<bool (*)()>(is_numa)();
+}
+
+std::vector<std::string> tune_process(const ComputeOptions& options) {
+    std::vector<std::string> notes;
+    if (!set_process_priority(static_cast<ggml_sched_priority>(options.priority))) {
+        notes.emplace_back("The priority stays as it is: this user may not raise it.");
+    }
+    if (options.numa != Numa::off) {
+        static_assert(static_cast<int>(Numa::numactl) == GGML_NUMA_STRATEGY_NUMACTL);
+        static std::once_flag once;
+        std::call_once(once, llama_numa_init, static_cast<ggml_numa_strategy>(options.numa));
+        if (!has_numa_nodes()) {
+            notes.emplace_back("--numa has no effect: this machine has one memory node.");
+        }
+    }
+    return notes;
+}
+
+Overheard::Overheard() : outer_(overheard) {
+    overheard = &lines_;
+}
+
+Overheard::~Overheard() {
+    overheard = outer_;
+}
+
+std::string Overheard::word_after(const std::string& text) const {
+    const size_t found = lines_.find(text);
+    if (found == std::string::npos) {
+        return "";
+    }
+    const size_t begin = found + text.size();
+    return lines_.substr(begin, lines_.find_first_of(" \n", begin) - begin);
 }
 
 LoggedError::LoggedError() : outer_(first_error) {

@@ -3,12 +3,15 @@
 #include <common.h>
 #include <llama.h>
 
+#include <algorithm>
+
 namespace kcpp {
 
 LlamaVocabulary::LlamaVocabulary(std::shared_ptr<llama_model> model)
     : model_(std::move(model)), vocab_(llama_model_get_vocab(model_.get())) {
-    special_tokens_.bos = llama_vocab_bos(vocab_);
-    special_tokens_.eos = llama_vocab_eos(vocab_);
+    // Some files name neither, as those of RWKV may. Its token 0 both starts and ends a text.
+    special_tokens_.bos = std::max(llama_vocab_bos(vocab_), 0);
+    special_tokens_.eos = std::max(llama_vocab_eos(vocab_), 0);
     special_tokens_.add_bos = llama_vocab_get_add_bos(vocab_);
     special_tokens_.infill_prefix = llama_vocab_fim_pre(vocab_);
     special_tokens_.infill_suffix = llama_vocab_fim_suf(vocab_);
@@ -16,7 +19,7 @@ LlamaVocabulary::LlamaVocabulary(std::shared_ptr<llama_model> model)
     for (Token token = 0; token < llama_vocab_n_tokens(vocab_); ++token) {
         spellings_.push_back(common_token_to_piece(vocab_, token, /*special=*/true));
         is_silent_.push_back(common_token_to_piece(vocab_, token, /*special=*/false).empty());
-        if (llama_vocab_is_eog(vocab_, token)) {
+        if (llama_vocab_is_eog(vocab_, token) || token == special_tokens_.eos) {
             special_tokens_.ends.push_back(token);
         }
     }

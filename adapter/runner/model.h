@@ -4,6 +4,8 @@
 #include "adapter/cache/cache_options.h"
 #include "adapter/kernels/kernels.h"
 #include "adapter/media/media.h"
+#include "adapter/runner/load_options.h"
+#include "adapter/runner/memory_use.h"
 #include "adapter/runner/runner.h"
 #include "adapter/runner/vocabulary.h"
 
@@ -21,7 +23,13 @@ struct LoadOptions {
     int pool_size = 0;
     int parallel_requests = 0;
     int threads = 0;
-    int gpu_layers = -1;
+    Placement placement;
+    WeightOptions weights;
+    ComputeOptions compute;
+    RopeOptions rope;
+    MetadataOverrides overrides;
+    std::vector<std::string> rpc_hosts;
+    bool vocabulary_only = false;
     kernels::InstructionSet kernels = kernels::InstructionSet::avx512; // at most
     bool no_bos_token = false;
     uint64_t available_memory = 0;
@@ -45,6 +53,9 @@ struct ModelFacts {
     int threads = 0;
     int layers = 0;
     int gpu_layers = 0;
+    bool is_vocabulary_only = false;
+    MemoryEstimate memory;
+    std::vector<std::string> notes; // for the user: what had no effect, and what will be slow
 };
 
 struct Model {

@@ -21,13 +21,16 @@ _MOST_BYTES = 64 << 20  # a config may embed a story
 _USUAL_PORT = 5001
 _COMMAND_LINE_ONLY = (
     *("onready", "config", "exportconfig", "exporttemplate"),
-    *("analyze", "unpack", "testmemory", "showcache", "clearcache"),
+    *("analyze", "unpack", "listdevices", "showcache", "clearcache"),
 )
 _HORDE_KEYS = ("hordemodelname", "hordegenlen", "hordemaxctx", "hordekey", "hordeworkername")
+_NUMBER_LISTS = ("tensor_split", "ropeconfig")
 _PATH_KEYS = ("model", "ssl", "admindir", "baseconfig")
 _NOT_IN_TEMPLATES = (
     *BACKENDS,
     *("tensor_split", "draftgpusplit", "splitmode", "nommq", "usemmap", "usemlock", "debugmode", "ssl", "maingpu"),
+    *("device", "overridetensors", "blasthreads", "numa", "rambudget", "nommap", "loadmode", "moecache"),
+    *("rpcmode", "rpctargets", "rpchost", "rpcport", "rpcdevice"),
     *("cachedir", "cacheram", "cachedisk", "cachewrites"),
     *("password", "adminpassword", "hordekey", "hordeworkername", "hordeconfig"),
 )
@@ -88,6 +91,8 @@ def _modernized(stored: dict[str, Any]) -> dict[str, Any]:
         values |= {"splitmode": "row"} if "rowsplit" in cuda else {}
     if isinstance(values.get("hordeconfig"), list):
         values |= dict(zip(_HORDE_KEYS, values.pop("hordeconfig"), strict=False))
+    if values.get("rpcmode") in ("disabled", "host"):
+        values.pop("rpctargets", None)  # a launcher keeps what was once typed there
     if values.get("skiplauncher"):
         values.pop("showgui", None)
     if model := values.pop("model_param", None) or values.pop("model", None):
@@ -104,7 +109,9 @@ def _shaped(key: str, value: Any) -> Any:
     # A flag whose value may be left out was once a switch.
     if isinstance(value, bool) and (bare := FLAGS[key].flag.bare) is not None:
         return bare if value else 0 if bare.isdecimal() else None
-    if FLAGS[key].is_list and isinstance(value, str):
+    if FLAGS[key].flag.joins and isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ",".join(value)
+    if FLAGS[key].is_list and (isinstance(value, str) or (key in _NUMBER_LISTS and type(value) in (int, float))):
         return [value]
     return str(value) if FLAGS[key].field.annotation is str and type(value) is int else value
 

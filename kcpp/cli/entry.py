@@ -11,19 +11,22 @@ from pathlib import Path
 import kcpp
 from kcpp._errors import KcppError, ModelError
 from kcpp.cli import terminal
+from kcpp.cli.analysis import describe_devices, describe_file
 from kcpp.cli.benchmark import run_benchmark
 from kcpp.cli.config_file import write_config
 from kcpp.cli.console import Console
 from kcpp.cli.disk_cache import clear_cache, describe_cache
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import Given, at_launch
-from kcpp.cli.loader import ModelLoader
+from kcpp.cli.loader import ModelLoader, find_model
+from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.options import Options, options_from
 from kcpp.cli.reporter import Reporter
+from kcpp.cli.rpc_host import lend_devices
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
 from kcpp.engine.load_settings import LoadSettings
-from kcpp.models import fetch_preferences
+from kcpp.models import fetch_preferences, inspect_gguf
 
 FAILED = 1
 BAD_USAGE = 2
@@ -58,6 +61,16 @@ def _run(arguments: Sequence[str] | None) -> None:
     if (program := flags[ProgramSettings]).show_cache or program.clear_cache:
         print((clear_cache if program.clear_cache else describe_cache)(flags[LoadSettings].disk_cache_folder))
         return
+    if (machine := flags[MachineSettings]).analyze:
+        given = Given({"model": [machine.analyze]}).over(given)
+    elif machine.list_devices:
+        print(describe_devices(flags[LoadSettings]))
+        return
+    elif machine.rpc_mode == "host":
+        if others := sorted(given.typed & {"model", "rpctargets", "prompt", "cli", "benchmark"}):
+            raise ConflictError(f"--rpcmode host cannot be combined with --{others[0]}: its client loads the model.")
+        lend_devices(given)
+        return
     if program.benchmark is not None:
         given = Given({"nodiskcache": True}).over(given)  # nobody wants its filler back
     with fetch_preferences(files.download_folder, files.no_certify):
@@ -66,6 +79,9 @@ def _run(arguments: Sequence[str] | None) -> None:
 
 def _run_with(options: Options, notes: list[str]) -> None:
     program = options.flags[ProgramSettings]
+    if options.flags[MachineSettings].analyze:
+        _analyze(options)
+        return
     # In the other modes, standard output is for their result alone.
     with contextlib.closing(Console(sys.stdout if program.serves else sys.stderr)) as console:
         generates_in_terminal = program.cli or program.prompt is not None
@@ -77,6 +93,12 @@ def _run_with(options: Options, notes: list[str]) -> None:
             serve(options, reporter, console)
         else:
             _run_in_terminal(options, reporter, console)
+
+
+def _analyze(options: Options) -> None:
+    with contextlib.closing(Console(sys.stderr)) as console:
+        path = find_model(options.model, Reporter(console, False, False, heading="").fetching).path
+    print(describe_file(inspect_gguf(path), options.flags[LoadSettings], options.given))
 
 
 def _run_in_terminal(options: Options, reporter: Reporter, console: Console) -> None:

@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 import kcpp
 from kcpp._errors import KcppError
 from kcpp._settings import Flag, Settings, marker_of
+from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.settings import FileSettings, GenerationFlags, ModelChoice, ProgramSettings
 from kcpp.cli.unsupported_flags import UNSUPPORTED_FLAGS, Outcome, UnsupportedFlag
 from kcpp.engine.load_settings import LoadSettings
@@ -24,9 +25,10 @@ from kcpp.server.settings import AccessSettings, AdminSettings, ServerSettings
 DECLARED: tuple[type[Settings], ...] = (
     *(ModelChoice, LoadSettings, FileSettings, ServerSettings, AccessSettings, AdminSettings, GenerationFlags),
     *FLAG_GROUPS,
+    MachineSettings,
     ProgramSettings,
 )
-_FIRST_GROUPS = ("model", "hardware", "files", "server", "access", "admin", "generation")
+_FIRST_GROUPS = ("model", "hardware", "memory", "positions", "files", "server", "access", "admin", "generation")
 _LAST_GROUPS = ("instead of serving", "output")
 _LASTING_GROUPS = ("server", "access", "admin", *_LAST_GROUPS)
 
@@ -83,11 +85,18 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         return f"{', '.join(action.option_strings)} {value}".strip()
 
 
+class _Join(argparse.Action):
+    def __call__(self, _parser: Any, namespace: argparse.Namespace, value: Any, option_string: Any = None) -> None:  # noqa: ARG002
+        setattr(namespace, self.dest, ",".join(filter(None, [getattr(namespace, self.dest, ""), value])))
+
+
 def _arity(declared: Declared) -> dict[str, Any]:
     if declared.field.annotation is bool:
         return {"action": "store_true"}
     if declared.is_list:
         return {"metavar": declared.flag.metavar, "nargs": "+", "action": "extend"}
+    if declared.flag.joins:
+        return {"metavar": declared.flag.metavar, "action": _Join}
     bare = {} if declared.flag.bare is None else {"nargs": "?", "const": declared.flag.bare}
     return {"metavar": declared.flag.metavar, **bare}
 

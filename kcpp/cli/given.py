@@ -20,7 +20,15 @@ _CONFLICTS = (
     (("admin", "routermode", "nomodel"), ("benchmark", "cli", "prompt")),
 )
 # A typed flag from one side of one of these sets aside what a file has from the others.
-_RIVALS = (*_CONFLICTS, (("model",), ("nomodel",)), (("gpulayers",), ("autofit", "usecpu")))
+_RIVALS = (
+    *_CONFLICTS,
+    (("model",), ("nomodel",)),
+    (("gpulayers", "tensor_split", "overridetensors", "moecpu"), ("autofit",)),
+    (("gpulayers", "device"), ("usecpu",)),
+    (("usemmap",), ("nommap",), ("loadmode",)),
+    (("usemlock",), ("loadmode",)),
+    (("ropefreqscale",), ("ropescale",)),
+)
 _PATHS = ("FILE", "FOLDER", "ADAPTER")
 _ENVIRONMENT = {"password": "KCPP_PASSWORD", "adminpassword": "KCPP_ADMINPASSWORD"}
 

@@ -14,7 +14,7 @@ from kcpp.cli.settings import ProgramSettings
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
-from kcpp.models import Progress, resolve
+from kcpp.models import FileKind, Progress, ResolvedModel, inspect_gguf, resolve
 from kcpp.server import instruct
 from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODEL, Choice
 from kcpp.server.served import Plan, Served
@@ -22,7 +22,16 @@ from kcpp.server.settings import AdminSettings
 
 # --autofit has become a value of --gpulayers by then, which a config can override.
 _NOT_INHERITED = ("model", "nomodel", "config", "ignoremissing", "autofit")
-_FOR_ONE_MODEL = ("nobostoken", "chatcompletionsadapter", "jinjatemplate")
+_FOR_ONE_MODEL = ("overridekv", "moeexperts", "nobostoken", "chatcompletionsadapter", "jinjatemplate")
+_TEXT = (FileKind.TEXT_MODEL,)
+_WITH_VOCABULARY = (*_TEXT, FileKind.VOCABULARY, FileKind.EMBEDDING_MODEL, FileKind.ENCODER_DECODER)
+
+
+def find_model(source: str, on_progress: Callable[[Progress], None]) -> ResolvedModel:
+    try:
+        return resolve(source, on_progress)
+    except ModelError as error:
+        raise UsageError(str(error)) from None
 
 
 class ModelLoader:
@@ -32,10 +41,8 @@ class ModelLoader:
     def plan(self, options: Options, on_progress: Callable[[Progress], None]) -> Plan | None:
         if not options.model:
             return None
-        try:
-            resolved = resolve(options.model, on_progress)
-        except ModelError as error:
-            raise UsageError(str(error)) from None
+        resolved = find_model(options.model, on_progress)
+        inspect_gguf(resolved.path, *(_WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT))
         return Plan(resolved.path, resolved.name, options.defaults, options.flags)
 
     async def prepare(self, choice: Choice) -> Plan | None:
@@ -93,9 +100,13 @@ class ModelLoader:
         return options_from(launch.only(_is_lasting).over(given), note)
 
     def _is_inherited(self, key: str) -> bool:
-        if key not in FLAGS or key in _NOT_INHERITED or (key in _FOR_ONE_MODEL and self._launch.model):
+        if key not in FLAGS or key in _NOT_INHERITED or (_is_for_one_model(key) and self._launch.model):
             return False
         return key in self._launch.given.typed or FLAGS[key].flag.group == "hardware"
+
+
+def _is_for_one_model(key: str) -> bool:
+    return key in _FOR_ONE_MODEL or FLAGS[key].flag.group == "positions"
 
 
 def _is_lasting(key: str) -> bool:

@@ -11,11 +11,13 @@ from kcpp._errors import ModelError, RequestError
 from kcpp._settings import Flags, InputFile, marker_of
 from kcpp.cli.flags import DECLARED, FLAGS, UsageError
 from kcpp.cli.given import Given
+from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.settings import FileSettings, GenerationFlags, ModelChoice, ProgramSettings
 from kcpp.cli.unsupported_flags import Outcome, asked_for
 from kcpp.engine.bans import Ban, cliches, read_ban_file
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import STARTER_MODEL, fetch_file, is_url
 from kcpp.server.bodies import parse_object, settings_in
 from kcpp.server.borrowed_fields import BorrowedFields
@@ -41,7 +43,7 @@ def options_from(given: Given, note: Note) -> Options:
     if given.validated()[FileSettings].ignore_missing:
         given = _without_missing_files(given, note)
     _judge_unsupported(given, note)
-    given = Given({**given.values, **_fetched_files(given), **_placement(given.validated())}, given.origins)
+    given = Given({**given.values, **_fetched_files(given), **_placement(given)}, given.origins)
     flags = given.validated()
     for owner in DECLARED:
         try:
@@ -62,9 +64,17 @@ def _judge_unsupported(given: Given, note: Note) -> None:
             note(f"{outcome.value}: {', '.join(flag.names[0] for flag in flags)}.")
 
 
-def _placement(flags: Flags) -> dict[str, int]:
-    choice = flags[ModelChoice]
-    return {"gpulayers": 0} if choice.use_cpu else {"gpulayers": -1} if choice.autofit else {}
+def _placement(given: Given) -> dict[str, Any]:
+    flags = given.validated()
+    choice, mode = flags[ModelChoice], flags[MachineSettings].rpc_mode
+    if mode == "connect" and not flags[LoadSettings].rpc_hosts:
+        raise UsageError(f"{given.label('rpcmode')}: give the hosts to connect to, as in --rpctargets HOST:PORT.")
+    without_hosts = {"rpctargets": ""} if mode == "disabled" and "rpcmode" in given.typed else {}
+    if choice.use_cpu:
+        return {"gpulayers": 0, "device": "none", "overridetensors": "", "rpctargets": ""}
+    return without_hosts | (
+        {"gpulayers": -1, "tensor_split": [], "overridetensors": "", "moecpu": 0} if choice.autofit else {}
+    )
 
 
 def _input_files(given: Given) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from kcpp.cli.console import Console
 from kcpp.cli.disk_cache import can_be_written
-from kcpp.cli.wording import counted, size
+from kcpp.cli.wording import counted, describe_memory, parameter_count, size
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.media import shown
@@ -111,7 +111,11 @@ class Reporter:
 
     def loaded(self, name: str, info: ModelInfo, asked: LoadSettings, seconds: float) -> None:
         self.introduce()
-        parameters = f"{info.parameters / 1e9:.1f}B" if info.parameters >= 1e9 else f"{info.parameters / 1e6:.0f}M"
+        if asked.vocabulary_only:
+            tokens = counted(info.vocabulary_size, "token")
+            self._console.line(f"Model    {name}: only its vocabulary of {tokens}, so nothing can be generated")
+            return
+        parameters = parameter_count(info.parameters)
         on_gpu = f", {info.gpu_layers} of {info.layers} layers on the GPU" if info.gpu_layers else ""
         lines = [
             f"Model    {name}: {info.architecture}, {parameters} parameters, {info.quantization}, "
@@ -121,6 +125,8 @@ class Reporter:
             f"{counted(info.parallel_requests, 'request')} at once",
             f"Cache    {_describe_cache(info, asked)}",
         ]
+        lines[3:3] = [f"Memory   {describe_memory(info.memory)}"] if info.memory.places else []
+        lines += [f"Note     {note}" for note in info.notes]
         if info.cache_disk_bytes and not can_be_written(asked.disk_cache_folder):
             lines.append("Note     The disk cache's folder cannot be written to. --cachedir names another.")
         if asked.smart_context and info.can_shift and not asked.exact_cache:

@@ -16,7 +16,7 @@ class ModelChoice(Settings):
     use_cpu: Annotated[bool, Flag("--usecpu --noblas", "hardware")] = False
     """Use no GPU, whatever --gpulayers says."""
     autofit: Annotated[bool, Flag("--autofit --fit -fit", "hardware")] = False
-    """Put as many layers on the GPU as fit, whatever --gpulayers says."""
+    """Put as many layers on the GPU as fit, whatever --gpulayers and the other flags for placement say."""
 
 
 class FileSettings(Settings):

@@ -33,8 +33,6 @@ class UnsupportedFlag(Spelled):
     def is_asked_by(self, value: Any) -> bool:
         if self.takes.endswith("*"):
             return isinstance(value, list)
-        if self.key == "ropeconfig" and isinstance(value, list) and value:
-            value = value[0]  # a scale of 0 is automatic, whatever the base
         return bool(value) and value not in self.off
 
 
@@ -50,44 +48,22 @@ UNSUPPORTED_FLAGS = (
     *_flags(
         Outcome.REFUSED,
         ("--lora", "TEXT+"),
-        ("--ropeconfig", "X+"),
-        ("--overridenativecontext", "N"),
-        ("--overridekv --override-kv", "TEXT"),
-        ("--moeexperts", "N", (-1,)),
-        ("--analyze", "TEXT"),
         ("--unpack", "TEXT"),
-        ("--testmemory",),
     ),
     *_flags(
         Outcome.IGNORED,
-        ("--blasthreads --batchthreads --threadsbatch --threads-batch", "N"),
-        ("--batchsize --blasbatchsize --batch-size -b", "N", (512,)),
         ("--usecuda --usecublas --usehipblas", "0|1|2|3|all|mmq|nommq|normal|lowvram|rowsplit*"),
         ("--usevulkan", "N*"),
         ("--useclblast", "N+"),
-        ("--autofitpadding", "N", (1024,)),
-        ("--tensor_split --tensorsplit --tensor-split -ts", "X+"),
-        ("--maingpu --main-gpu -mg", "N", (-1,)),
-        ("--splitmode --split-mode -sm", "layer|row|tensor", ("layer",)),
-        ("--device -dev", "TEXT"),
-        ("--lowvram --no-kv-offload -nkvo",),
         ("--nommq",),
         ("--nopipelineparallel",),
         ("--noavx2",),
         ("--failsafe",),
-        ("--usemmap",),
-        ("--usemlock --mlock",),
-        ("--noflashattention --no-flash-attn -nofa",),
-        ("--quantkv", "f16|bf16|q8_0|q5_1|q4_0|0|1|2|3", ("f16", "0")),
-        ("--noswa --swa-full",),
         ("--swapadding", "N"),
-        ("--overridetensors --override-tensor -ot", "TEXT"),
-        ("--moecpu --n-cpu-moe -ncmoe", "N?", (), 999),
         ("--draftmodel --model-draft -md", "TEXT"),
         ("--mmproj", "TEXT"),
         ("--embeddingsmodel", "TEXT"),
         ("--showgui",),
-        ("--highpriority",),
         ("--foreground",),
     ),
     *_details(Outcome.IGNORED, "", "--mmprojcpu --no-mmproj-offload", "--embeddingsgpu"),
@@ -104,7 +80,7 @@ UNSUPPORTED_FLAGS = (
         Outcome.OTHER,
         *((name, "TEXT") for name in ("--sdmodel", "--whispermodel", "--ttsmodel", "--musicllm", "--musicdiffusion")),
         *(("--sdconfig", "TEXT+"), ("--hordeconfig", "TEXT+"), ("--hordekey", "TEXT"), ("--mcpfile", "TEXT")),
-        *(("--rpcmode", "TEXT", ("disabled",)), ("--remotetunnel",), ("--websearch",)),
+        *(("--remotetunnel",), ("--websearch",)),
     ),
     *_details(
         Outcome.OTHER,
@@ -118,20 +94,23 @@ UNSUPPORTED_FLAGS = (
         *("--sdvae", "--sdaudiovae", "--sdclip1 --sdclipl", "--sdclip2 --sdclipg", "--sdt5xxl", "--sdphotomaker"),
         *("--sdupscaler", "--sdconvdirect", "--sdclipdevice", "--sdvaedevice", "--sdmaingpu", "--sdvramlimit"),
         *("--ttswavtokenizer", "--ttsdir", "--musicembeddings", "--musicvae", "--hordemodelname", "--hordeworkername"),
-        *("--rpchost", "--rpcdevice", "--rpctargets"),
     ),
     *_details(
         Outcome.OTHER,
         "N",
         *("--sdthreads", "--sdtiledvae", "--sdclampedsoft", "--ttsmaxlen", "--ttsthreads"),
-        *("--hordemaxctx", "--hordegenlen", "--rpcport"),
+        *("--hordemaxctx", "--hordegenlen"),
     ),
     *_details(Outcome.OTHER, "N?", "--sdclamped", "--sdquant"),
     *_details(Outcome.OTHER, "TEXT+", "--sdlora"),
     *_details(Outcome.OTHER, "X+", "--sdloramult"),
     *_flags(
         Outcome.NEEDLESS,
-        *(("--enableguidance",), ("--skiplauncher",), ("--flashattention --flash-attn -fa",), ("--nommap --no-mmap",)),
+        *(
+            ("--enableguidance",),
+            ("--skiplauncher",),
+            ("--flashattention --flash-attn -fa",),
+        ),
         *(("--useswa",), ("--pipelineparallel",), ("--forceversion", "N?")),
     ),
 )

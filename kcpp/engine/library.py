@@ -24,7 +24,7 @@ def utf8(text: str) -> bytes:
 class Library:
     """`KCPP_LIBRARY` names another build of the adapter, such as the tests' scripted one."""
 
-    def __init__(self, verbose: bool = False) -> None:
+    def __init__(self, verbose: bool = False, log_level: str = "none") -> None:
         # Otherwise an abort in llama.cpp forks, and tries to attach a debugger.
         os.environ.setdefault("GGML_NO_BACKTRACE", "1")
         try:
@@ -34,7 +34,8 @@ class Library:
             raise EngineError(f"The engine is not built, or does not load ({error}). Run `make`.") from None
         keep: list[Any] = []
         folder = self.text_fields(keep, backend_folder=os.fsencode(NATIVE_FOLDER))
-        self.call(self.c.kcpp_init, self.struct("kcpp_init_options", verbose=verbose, **folder))
+        level = getattr(self.c, f"KCPP_LOG_{log_level.upper()}")
+        self.call(self.c.kcpp_init, self.struct("kcpp_init_options", verbose=verbose, log_level=level, **folder))
 
     def struct(self, name: str, /, **fields: Any) -> Any:
         return self.ffi.new(f"{name}*", {"size": self.ffi.sizeof(name), **fields})

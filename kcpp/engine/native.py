@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kcpp.engine import machine
 from kcpp.engine.adapters import Adapter
 from kcpp.engine.bans import text_of
-from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.library import Library, utf8
+from kcpp.engine.load_marshal import LoadMarshaller
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.marshal import Marshaller
+from kcpp.engine.memory_use import MemoryEstimate
 from kcpp.engine.native_adapters import NativeAdapters
 from kcpp.engine.scores import read_scores
 from kcpp.engine.values import (
@@ -47,7 +47,7 @@ class NativeModel:
         verbose: bool = False,
     ) -> None:
         """An exception from `on_progress` cancels the load, and is raised from here."""
-        self._library = library = Library(verbose)
+        self._library = library = Library(verbose, settings.log_level)
         self._c = library.c
         self._unfinished: dict[int, Request] = {}
         self._spellings: dict[int, bytes] = {}
@@ -61,18 +61,9 @@ class NativeModel:
         callback = library.ffi.callback(
             "kcpp_progress_callback", report, error=0, onerror=lambda _type, error, _trace: raised.append(error)
         )
-        keep: list[Any] = []
-        marshaller = Marshaller(library)
-        options = library.struct(
-            "kcpp_model_options",
-            **library.text_fields(keep, path=os.fsencode(path)),
-            **settings.model_dump(exclude={"threads", "kernels", *CacheSettings.model_fields}),
-            threads=settings.threads or machine.thread_limit() or 0,
-            kernels=getattr(self._c, f"KCPP_KERNELS_{settings.kernels.upper()}"),
-            cache=marshaller.cache_options(settings),
-            available_memory=machine.available_memory(),
-            on_progress=callback,
-        )
+        marshaller = LoadMarshaller(library)
+        options = marshaller.model_options(path, settings)
+        options.on_progress = callback
         handle = library.ffi.new("kcpp_model**")
         library.call(self._c.kcpp_model_open, options, handle, allow=(self._c.KCPP_CANCELLED,))
         if raised:
@@ -206,6 +197,10 @@ class NativeModel:
         for name in ("architecture", "quantization", "chat_template", "devices"):
             wanted = getattr(self._c, f"KCPP_PROPERTY_{name.upper()}")
             facts[name] = self._fetch(self._c.kcpp_model_property, wanted).decode(errors="replace")
+        notes = self._fetch(self._c.kcpp_model_property, self._c.KCPP_PROPERTY_NOTES)
+        facts["notes"] = tuple(notes.decode(errors="replace").splitlines())
+        memory = self._fetch(self._c.kcpp_model_property, self._c.KCPP_PROPERTY_MEMORY)
+        facts["memory"] = MemoryEstimate.from_json(memory)
         names = self._fetch(self._c.kcpp_model_property, self._c.KCPP_PROPERTY_TEMPLATE_NAMES)
         return ModelInfo(**facts, template_names=tuple(names.decode(errors="replace").splitlines()))
 

@@ -70,7 +70,7 @@ class RemoteModel(WorkerCalls):
     @classmethod
     async def open(cls, path: Path, settings: LoadSettings, observer: Observer, verbose: bool = False) -> Self:
         """Cancelling this call ends the worker, however far the load has come."""
-        model = cls(await WorkerProcess.start(verbose), observer)
+        model = cls(await WorkerProcess.start(verbose or settings.log_level != "none"), observer)
         try:
             model.info = await model._call("open", path, settings, verbose)
         except BaseException as error:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from kcpp.engine.bans import Ban, cliches
 from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.memory_use import MemoryEstimate
 
 
 class MemoryKind(Enum):
@@ -37,6 +38,8 @@ class ModelInfo:
     cache_ram_bytes: int
     cache_disk_bytes: int
     template_names: Sequence[str] = ()
+    notes: Sequence[str] = ()  # on settings that had no effect, and on what will be slow
+    memory: MemoryEstimate = field(default_factory=MemoryEstimate)
     vision: bool = False  # it takes images, which `kcpp.engine.media.inline` puts into a text
     audio: bool = False
 

@@ -9,6 +9,7 @@ from kcpp._errors import EngineError, KcppError, RequestError
 from kcpp.engine.values import Event
 
 HEADER_BYTES = 8
+INQUIRE = "inquire"
 OPEN_EMBEDDER = "open_embedder"
 
 

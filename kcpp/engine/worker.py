@@ -12,6 +12,7 @@ from kcpp._errors import KcppError
 from kcpp.engine import wire
 from kcpp.engine.embedding_worker import serve_embedder
 from kcpp.engine.native import NativeModel
+from kcpp.engine.rpc import probe_hosts_when_silent
 
 
 class Outbox:
@@ -63,6 +64,10 @@ class Dispatcher:
 def serve(calls: Iterator[wire.Call], outbox: Outbox) -> None:
     if (opening := next(calls, None)) is None:
         return
+    if opening.method == wire.INQUIRE:
+        question, arguments = opening.arguments
+        outbox.send(wire.answer_to(opening, lambda: question(*arguments)))
+        return
     if opening.method == wire.OPEN_EMBEDDER:
         serve_embedder(opening, calls, outbox.send)
         return
@@ -72,6 +77,7 @@ def serve(calls: Iterator[wire.Call], outbox: Outbox) -> None:
     except KcppError as error:
         outbox.send(wire.Answer(opening.call_id, error=error))
         return
+    probe_hosts_when_silent(settings.rpc_hosts)
     forwarder = threading.Thread(target=forward_events, args=(model, outbox))
     forwarder.start()
     try:

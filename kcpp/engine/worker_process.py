@@ -56,6 +56,8 @@ class WorkerProcess:
         status = await self._process.wait()
         how = f"exit status {status}" if status >= 0 else (signal.strsignal(-status) or f"signal {-status}").lower()
         last_words = await self._last_words
+        if "Remote RPC server crashed" in last_words:
+            return "an RPC host stopped answering; check that each of --rpctargets is running"
         return f"{how}: {last_words}" if last_words else how
 
     async def end(self, gently: bool, on_slow_saving: Callable[[], None]) -> None:

@@ -4,6 +4,8 @@ Every start-up imports this package, so the HTTP client and the converter's libr
 something to fetch or convert.
 """
 
+from kcpp.models._gguf_header import LongList
+from kcpp.models._inspection import FileKind, GgufFile, inspect_gguf
 from kcpp.models._preferences import fetch_preferences
 from kcpp.models._progress import Progress
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
@@ -11,10 +13,14 @@ from kcpp.models._web import fetch_file, is_url, without_secrets
 
 __all__ = [
     "STARTER_MODEL",
+    "FileKind",
+    "GgufFile",
+    "LongList",
     "Progress",
     "ResolvedModel",
     "fetch_file",
     "fetch_preferences",
+    "inspect_gguf",
     "is_url",
     "resolve",
     "without_secrets",

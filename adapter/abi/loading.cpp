@@ -1,0 +1,126 @@
+#include "adapter/abi/loading.h"
+
+#include "adapter/abi/arguments.h"
+
+#include <cmath>
+#include <limits>
+
+namespace kcpp::abi {
+namespace {
+
+static_assert(static_cast<int>(SplitMode::tensor) == KCPP_SPLIT_TENSOR);
+static_assert(static_cast<int>(ExpertParts::up_and_gate) == KCPP_EXPERTS_UP_AND_GATE);
+static_assert(static_cast<int>(LoadMode::direct) == KCPP_LOAD_DIRECT);
+static_assert(static_cast<int>(LazyMode::on) == KCPP_LAZY_ON);
+static_assert(static_cast<int>(Numa::numactl) == KCPP_NUMA_NUMACTL);
+static_assert(static_cast<int>(RopeScaling::yarn) == KCPP_ROPE_YARN);
+
+constexpr int any = std::numeric_limits<int>::max();
+constexpr int most_threads = 512;
+constexpr int least_tokens = 16;
+constexpr int largest_batch = 1 << 14;
+
+int within(int32_t value, int least, int most, const char* field) {
+    if (value < least || value > most) {
+        throw InvalidArgument(field, most == any
+                                         ? "must be at least " + std::to_string(least)
+                                         : "must be from " + std::to_string(least) + " to " + std::to_string(most));
+    }
+    return value;
+}
+
+int automatic_or_within(int32_t value, int least, int most, const char* field) {
+    return value == 0 ? 0 : within(value, least, most, field);
+}
+
+template <typename Choice> Choice choice_of(int32_t value, Choice last, const char* field) {
+    return static_cast<Choice>(within(value, 0, static_cast<int>(last), field));
+}
+
+float at_least(float value, int least, const char* field) {
+    if (!std::isfinite(value) || value < static_cast<float>(least)) {
+        throw InvalidArgument(field, "must be a number of at least " + std::to_string(least));
+    }
+    return value;
+}
+
+WeightOptions translate(const kcpp_weight_options& given) {
+    WeightOptions weights;
+    weights.load_mode = choice_of(given.load_mode, LoadMode::direct, "load_mode");
+    weights.lazy_mode = choice_of(given.lazy_mode, LazyMode::on, "lazy_mode");
+    weights.check_tensors = given.check_tensors != 0;
+    weights.no_repack = given.no_repack != 0;
+    weights.no_host = given.no_host != 0;
+    weights.no_memory_check = given.no_memory_check != 0;
+    return weights;
+}
+
+ComputeOptions translate(const kcpp_compute_options& given) {
+    ComputeOptions compute;
+    compute.batch_threads = within(given.batch_threads, 0, most_threads, "batch_threads");
+    compute.batch_size = automatic_or_within(given.batch_size, least_tokens, largest_batch, "batch_size");
+    compute.micro_batch_size =
+        automatic_or_within(given.micro_batch_size, least_tokens, largest_batch, "micro_batch_size");
+    compute.priority = within(given.priority, -1, 3, "priority");
+    compute.numa = choice_of(given.numa, Numa::numactl, "numa");
+    compute.no_flash_attention = given.no_flash_attention != 0;
+    compute.full_window_cache = given.full_window_cache != 0;
+    compute.no_op_offload = given.no_op_offload != 0;
+    compute.expert_cache_bytes = given.expert_cache_bytes;
+    return compute;
+}
+
+RopeOptions translate(const kcpp_rope_options& given) {
+    RopeOptions rope;
+    rope.scaling = choice_of(given.rope_scaling, RopeScaling::yarn, "rope_scaling");
+    rope.base = at_least(given.rope_base, 0, "rope_base");
+    rope.scale = at_least(given.rope_scale, 0, "rope_scale");
+    rope.native_context = automatic_or_within(given.native_context, least_tokens, any, "native_context");
+    rope.yarn_original_context = within(given.yarn_original_context, 0, any, "yarn_original_context");
+    rope.yarn_extrapolation = at_least(given.yarn_extrapolation, -1, "yarn_extrapolation");
+    rope.yarn_attention = at_least(given.yarn_attention, -1, "yarn_attention");
+    rope.yarn_beta_fast = at_least(given.yarn_beta_fast, -1, "yarn_beta_fast");
+    rope.yarn_beta_slow = at_least(given.yarn_beta_slow, -1, "yarn_beta_slow");
+    return rope;
+}
+
+} // namespace
+
+Placement translate(const kcpp_placement& given) {
+    Placement placement;
+    placement.gpu_layers = within(given.gpu_layers, -1, any, "gpu_layers");
+    placement.main_gpu = within(given.main_gpu, -1, any, "main_gpu");
+    placement.split_mode = choice_of(given.split_mode, SplitMode::tensor, "split_mode");
+    placement.devices = texts_of(given.devices, "devices");
+    placement.tensor_split = copy_of<std::vector<float>>(given.tensor_split, given.tensor_split_count, "tensor_split");
+    placement.tensor_overrides = texts_of(given.tensor_overrides, "tensor_overrides");
+    placement.cpu_expert_layers = within(given.cpu_expert_layers, 0, any, "cpu_expert_layers");
+    placement.cpu_expert_parts = choice_of(given.cpu_expert_parts, ExpertParts::up_and_gate, "cpu_expert_parts");
+    placement.fit_margin_bytes = given.fit_margin_bytes >= 0 ? given.fit_margin_bytes : placement.fit_margin_bytes;
+    placement.key_cache_type = text_of(given.key_cache_type, given.key_cache_type_length, "key_cache_type");
+    placement.value_cache_type = text_of(given.value_cache_type, given.value_cache_type_length, "value_cache_type");
+    placement.cache_in_ram = given.cache_in_ram != 0;
+    return placement;
+}
+
+void translate_loading(const kcpp_model_options& given, LoadOptions& options) {
+    options.placement.gpu_layers = given.gpu_layers;
+    if (given.placement != nullptr) {
+        options.placement = translate(sized(given.placement, "placement"));
+    }
+    if (given.weights != nullptr) {
+        options.weights = translate(sized(given.weights, "weights"));
+    }
+    if (given.compute != nullptr) {
+        options.compute = translate(sized(given.compute, "compute"));
+    }
+    if (given.rope != nullptr) {
+        options.rope = translate(sized(given.rope, "rope"));
+    }
+    options.overrides.entries = texts_of(given.metadata_overrides, "metadata_overrides");
+    options.overrides.active_experts = within(given.active_experts, 0, any, "active_experts");
+    options.rpc_hosts = texts_of(given.rpc_hosts, "rpc_hosts");
+    options.vocabulary_only = given.vocabulary_only != 0;
+}
+
+} // namespace kcpp::abi

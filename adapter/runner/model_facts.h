@@ -1,0 +1,12 @@
+#pragma once
+
+#include "adapter/runner/model.h"
+
+#include <llama.h>
+
+namespace kcpp {
+
+// What the model itself tells. The sizes that it was given are left to the caller.
+ModelFacts facts_of(const llama_model& model, int gpu_layers);
+
+} // namespace kcpp
