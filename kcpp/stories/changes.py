@@ -13,11 +13,21 @@ from kcpp.stories.database import Db
 from kcpp.stories.errors import ConflictError
 from kcpp.stories.prompt.cast import Cast
 from kcpp.stories.reading import Json, compact, parse
-from kcpp.stories.records import Change, Generate, Kind, NewNode, Node, NodeUpdate, Story, StoryFields, new_id
+from kcpp.stories.records import (
+    PROSE_DEFAULTS,
+    Change,
+    Generate,
+    Kind,
+    NewNode,
+    Node,
+    NodeUpdate,
+    Story,
+    StoryFields,
+    new_id,
+)
 from kcpp.stories.tree import path_to, text_along, units
 
 _TITLE_LENGTH = 60
-_PROSE_DEFAULTS: Json = {"scores": True, "sampler": {"max_length": 200}}
 _BUSY = "is still being written. Stop it first"
 
 
@@ -142,7 +152,7 @@ def title_from(text: str) -> str:
 def create(db: Db, story_id: str, given: NewStory) -> Json:
     if not stories.find(db, story_id):
         preferred = parse(StoryFields, library.preferences(db).get("new_story", {}))
-        fields = {} if given.kind == "chat" else dict(_PROSE_DEFAULTS)
+        fields = {} if given.kind == "chat" else dict(PROSE_DEFAULTS)
         sampler = fields.get("sampler", {}) | preferred.sampler
         fields |= preferred.model_dump(exclude_unset=True, exclude={"leaf", "deleted"}) | {"sampler": sampler}
         stories.put(db, parse(Story, fields | {"id": story_id, "kind": given.kind}))

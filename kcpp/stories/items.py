@@ -68,11 +68,11 @@ class Persona(Strict):
 
 class Preset(Strict):
     description: str = ""
-    sampler: Sampler = {}
+    sampler: Sampler = {}  # noqa: RUF012
 
 
 class BanList(Strict):
-    phrases: Bans = []
+    phrases: Bans = []  # noqa: RUF012
 
 
 _DATA: dict[ItemKind, type[BaseModel]] = {
@@ -90,7 +90,7 @@ class ItemContent(Strict):
     kind: ItemKind
     name: str = Field(max_length=500)
     avatar: Id | None = None
-    data: Json = {}
+    data: Json = {}  # noqa: RUF012
 
     @model_validator(mode="after")
     def _fill_in_data(self) -> Self:

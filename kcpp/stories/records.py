@@ -18,6 +18,7 @@ Role = Literal["user", "assistant", "system"]
 Status = Literal["", "writing", "unfinished", "stopped", "length", "error"]
 
 MOST_SWIPES = 8
+PROSE_DEFAULTS: Json = {"scores": True, "sampler": {"max_length": 200}}
 # These follow from a story's other fields, or would make its prompt differ from the one that it shows.
 _NOT_A_STORYS = {"n", "memory", "n_keep", "suffix", "cache_key", "context_overflow", "banned_tokens"}
 _NOT_A_STORYS |= {"grammar_retain_state", *ScoreSettings.model_fields}

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sqlite3
 
 import pytest
 
@@ -145,19 +146,25 @@ def test_a_failed_reply_has_the_reason_and_the_question_stays(tab, text, fields,
     assert story.nodes()[reply["parent"]]["text"] == text
 
 
-@pytest.mark.parametrize("ending", ["kill", "terminate"])
-def test_the_words_so_far_outlive_the_server_and_can_be_continued(scripted_file, tmp_path, ending):
+def test_the_words_so_far_outlive_the_server_and_can_be_continued(scripted_file, tmp_path):
     script = "the quick brown fox " * 150
-    with contextlib.closing(Server(scripted_file, home=tmp_path)) as first:
-        story = Tab(first).create(add=chain(f"[[{script}]]"), scores=True)
+    with contextlib.closing(Server(scripted_file, home=tmp_path)) as killed:
+        story = Tab(killed).create(add=chain(f"[[{script}]]"), scores=True)
         (reply,) = story.begin()
         wait_until(lambda: story.nodes()[reply].get("scored"))
-        getattr(first.process, ending)()
-        first.process.wait()
-    with contextlib.closing(Server(scripted_file, home=tmp_path)) as second:
-        story = StoryInTab(Tab(second), story.id)
+        killed.process.kill()
+        killed.process.wait()
+    with contextlib.closing(Server(scripted_file, home=tmp_path)) as interrupted:
+        story = StoryInTab(Tab(interrupted), story.id)
         kept = story.nodes()[reply]
         assert (kept["status"], script.startswith(kept["text"])) == ("unfinished", True)
         assert len(story.scores(reply)) == len(kept["text"]) > 0
-        story.set(sampler={"max_length": 10})
-        assert story.reply(**{"continue": reply})["text"] == script[: len(kept["text"]) + 10]
+        with story.events() as events:
+            story.begin(**{"continue": reply})
+            next(event for event in events if event["type"] == "text")
+            assert interrupted.stop() == 0
+            (last,) = [event for event in events if event["type"] == "changed"][-1]["nodes"]
+    assert (last["status"], script.startswith(last["text"])) == ("unfinished", True)
+    assert len(last["text"]) > len(kept["text"])
+    with contextlib.closing(sqlite3.connect(tmp_path / "stories.sqlite")) as db:
+        assert db.execute("SELECT text FROM nodes WHERE id = ?", (reply,)).fetchone() == (last["text"],)

@@ -73,7 +73,7 @@ class Workspace:
         if replies := self.replies_in(story_id):
             for node in nodes:
                 if reply := replies.get(node["id"]):
-                    node |= {"text": reply.node.text, "reasoning": reply.node.reasoning}
+                    node |= {name: text for name in ("text", "reasoning") if (text := getattr(reply.node, name))}
 
     async def stop(self, replies: Iterable[Reply]) -> None:
         replies = list(replies)

@@ -12,7 +12,7 @@ from kcpp.stories.reading import Json
 
 
 async def sections_of(assembled: Assembled, counter: Counter, read_before: Sequence[int]) -> list[Json]:
-    """Their texts join to the prompt, and their tokens add up to its count. `read_before` is what the engine last saw."""
+    """Their texts join to the prompt, and their tokens add up to its count. The engine last saw `read_before`."""
     prompt, parts = assembled.draft.prompt, assembled.draft.parts
     if isinstance(prompt, Chat):
         parts = _located(parts, await counter.model.render_chat(prompt))

@@ -1,0 +1,1 @@
+"""The files that stories, cards and lorebooks come and go in."""

@@ -1,0 +1,78 @@
+"""The file's version, its migrations and its failures."""
+
+import asyncio
+import contextlib
+import sqlite3
+
+import pytest
+
+from kcpp.stories import library
+from kcpp.stories.database import Database
+from kcpp.stories.errors import StoreError
+from kcpp.stories.schema import MIGRATIONS
+
+NEXT = [*MIGRATIONS, ["ALTER TABLE preferences ADD COLUMN colour TEXT"]]
+
+
+def use(path, migrations=MIGRATIONS, **preferences):
+    async def work():
+        database = Database(path, migrations)
+        try:
+            return await database.write(
+                library.set_preferences if preferences else lambda db, _: library.preferences(db), preferences
+            )
+        finally:
+            await database.close()
+
+    return asyncio.run(work())
+
+
+def version_of(path):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.fixture
+def path(tmp_path):
+    use(tmp_path / "new folder" / "stories.sqlite", theme="dark")
+    return tmp_path / "new folder" / "stories.sqlite"
+
+
+def test_a_migration_keeps_the_data_and_a_copy_from_before(path):
+    assert use(path, NEXT) == {"theme": "dark"}
+    copy = path.with_name(f"stories.version-{len(MIGRATIONS)}.sqlite")
+    assert (version_of(path), version_of(copy), use(copy)) == (len(NEXT), len(MIGRATIONS), {"theme": "dark"})
+
+
+def test_a_migration_that_fails_changes_nothing(path):
+    with pytest.raises(StoreError, match="nonesuch"):
+        use(path, [*MIGRATIONS, ["DELETE FROM preferences", "DROP TABLE nonesuch"]])
+    assert (version_of(path), use(path)) == (len(MIGRATIONS), {"theme": "dark"})
+
+
+def test_a_newer_version_is_refused_untouched(path):
+    use(path, NEXT)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match="saved by a newer kcpp"):
+        use(path, theme="light")
+    assert path.read_bytes() == before
+
+
+def test_another_file_of_that_name_is_left_alone(tmp_path):
+    (text := tmp_path / "text").write_text("Not a database, but someone's notes. " * 9)
+    with contextlib.closing(sqlite3.connect(foreign := tmp_path / "foreign")) as db:
+        db.execute("CREATE TABLE recipes (name)")
+    for path, reason in ((text, "not a database"), (foreign, "another program's")):
+        before = path.read_bytes()
+        with pytest.raises(StoreError, match=reason):
+            use(path)
+        assert path.read_bytes() == before
+
+
+def test_a_full_disk_is_named_and_the_write_can_be_repeated(store):
+    store(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall())
+    with pytest.raises(StoreError, match="full"):
+        store(library.set_preferences, {"a": 1, "b": "x" * 100_000})
+    assert store(library.preferences) == {}
+    store(lambda db: db.execute("PRAGMA max_page_count = 10000").fetchall())
+    assert len(store(library.set_preferences, {"a": 1, "b": "x" * 100_000})) == 2
