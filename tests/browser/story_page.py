@@ -1,5 +1,7 @@
 """The story editor as a user meets it, beside what the server has stored."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
@@ -45,11 +47,10 @@ class StoryPage:
         return text.decode("utf-16-le")
 
     def until(self, read, wanted=True):
-        for _ in range(400):
-            if read() == wanted:
-                return
+        deadline = time.monotonic() + 30
+        while (found := read()) != wanted:
+            assert time.monotonic() < deadline, f"{found!r} is not {wanted!r}"
             self.page.wait_for_timeout(50)
-        assert read() == wanted
 
     def shows(self, text):
         self.until(self.text, text)

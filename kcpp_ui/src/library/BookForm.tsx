@@ -106,7 +106,9 @@ export function BookForm({ book, onChange }: { book: Lorebook; onChange: (book: 
                     ]}
                   />
                 </div>
-                {place === open && <EntryForm entry={entry} onChange={(changed) => splice(place, 1, changed)} />}
+                {place === open && (
+                  <EntryForm key={entries.length} entry={entry} onChange={(changed) => splice(place, 1, changed)} />
+                )}
               </li>
             ))}
         </ul>

@@ -18,22 +18,21 @@ export function ContextMeter({ story }: { story: Story }) {
   const preview = previewOf(story).value;
   if (!preview) return null;
   const { tokens, context } = preview;
+  const share = `${compact.format(tokens)} / ${compact.format(context)}`;
   const name = `Context: ${tokens.toLocaleString("en")} of ${context.toLocaleString("en")} tokens`;
   return (
     <Button
       kind="quiet"
       class="context-meter"
-      aria-label={name}
+      aria-label={`Context: ${share} tokens`}
       title={`${name}. Click to see the prompt.`}
       onClick={() => showPrompt(story)}
     >
       <svg viewBox="0 0 20 20" aria-hidden="true">
         <circle cx="10" cy="10" r="8" />
-        <circle cx="10" cy="10" r="8" pathLength={context} stroke-dasharray={`${tokens} ${context}`} />
+        <circle cx="10" cy="10" r="3" pathLength={context} stroke-dasharray={`${tokens} ${context}`} />
       </svg>
-      <span>
-        {compact.format(tokens)} / {compact.format(context)}
-      </span>
+      <span>{share}</span>
     </Button>
   );
 }

@@ -91,9 +91,7 @@ function Usage({ story }: { story: Story }) {
         <p>
           {preview.tokens.toLocaleString("en")} of {count(preview.context, "token")}
         </p>
-        <Button icon="eye" onClick={() => showPrompt(story)}>
-          See the prompt
-        </Button>
+        <Button onClick={() => showPrompt(story)}>See the prompt</Button>
       </div>
       <ContextBar preview={preview} kind={story.kind} />
     </div>

@@ -16,7 +16,8 @@ export function ItemCard({ item }: { item: ItemSummary }) {
   const { id, kind, name, avatar, summary } = item;
   return (
     <li>
-      <button type="button" class="item-open" aria-label={`Edit ${name}`} onClick={() => editItem(id)}>
+      <button type="button" class="item-open" onClick={() => editItem(id)}>
+        <span class="visually-hidden">Edit</span>
         {kind === "lorebook" ? (
           <span class="portrait">
             <Icon name="book" />
@@ -32,7 +33,7 @@ export function ItemCard({ item }: { item: ItemSummary }) {
       {id === usualPersona() && <span class="badge">Default</span>}
       {kind === "character" && (
         <Button icon="chat" aria-label={`Chat with ${name}`} onClick={() => start("chat", item)}>
-          Chat
+          <span>Chat</span>
         </Button>
       )}
       <Menu label={`Actions for ${name}`} items={() => actionsOf(item)} />

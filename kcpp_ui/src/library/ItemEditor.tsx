@@ -83,7 +83,7 @@ function ItemEditor({ first, close }: { first: Draft; close: (id: string | null)
       <div class="item-head">
         {item.kind !== "lorebook" && <Avatar name={item.name} file={item.avatar} />}
         <div>
-          <TextField label="Name" autofocus={!first.rev} {...bind("name")} />
+          <TextField label="Name" autofocus={first.rev === 0 || undefined} {...bind("name")} />
           {item.kind !== "lorebook" && (
             <div class="row">
               <Button kind="quiet" icon="image" onClick={changePicture}>

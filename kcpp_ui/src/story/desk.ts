@@ -16,7 +16,7 @@ export class Desk {
   readonly manuscript: Manuscript;
   /** For each node, the child that the path last went through. */
   readonly undone = new Map<string | null, string>();
-  private readonly following = new Following();
+  private readonly following: Following;
   private readonly stops: (() => void)[];
 
   constructor(
@@ -28,8 +28,8 @@ export class Desk {
       nodesFor: (edits: Edit[]) => this.nodesFor(edits),
       save: (add: NewNode[]) => this.append(add),
     };
-    this.manuscript = new Manuscript(this.nodes(), keeper, [this.following.extension, extensionsFor(this)]);
-    this.following.watch(this.view);
+    this.manuscript = new Manuscript(this.nodes(), keeper, extensionsFor(this));
+    this.following = new Following(this.view.scrollDOM);
     this.stops = [effect(() => this.followPath()), story.beforeSave(() => this.saveAtAnyCost())];
   }
 
@@ -66,7 +66,8 @@ export class Desk {
     this.whenQuiet(() => {
       const { doc } = this.view.state;
       const lineBreaks = /\n*$/.exec(doc.sliceString(Math.max(0, doc.length - 2)))?.[0].length ?? 0;
-      const insert = `${"\n".repeat(doc.length ? 2 - lineBreaks : 0)}${paragraph}\n\n`;
+      // After two line breaks, which many vocabularies spell as one token only at a text's end, a model adds a third.
+      const insert = `${"\n".repeat(doc.length ? 2 - lineBreaks : 0)}${paragraph}\n`;
       this.append(this.nodesFor([{ from: doc.length, to: doc.length, insert }]));
       this.generate({});
     });

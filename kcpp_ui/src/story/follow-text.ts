@@ -2,6 +2,8 @@ import { EditorView } from "@codemirror/view";
 
 const MARGIN_PX = 56;
 const NEAR_BOTTOM_PX = 24;
+/** The view's own last scrolling can be reported after the reader has taken over. */
+const TAKEOVER_MS = 400;
 
 export function reveal(view: EditorView, offset: number): void {
   view.dispatch({ effects: EditorView.scrollIntoView(offset, { yMargin: MARGIN_PX }) });
@@ -10,31 +12,20 @@ export function reveal(view: EditorView, offset: number): void {
 /** Whether the view keeps up with a growing reply: until the reader moves away, and again from the bottom. */
 export class Following {
   isOn = true;
+  private stoppedAt = 0;
 
-  readonly extension = EditorView.domEventObservers({
-    wheel: (event, view) => this.onScroll(view, event.deltaY < 0),
-    touchmove: () => this.stop(),
-    mousedown: () => this.stop(),
-    beforeinput: () => this.stop(),
-    keydown: (event) => /^(Arrow|Page|Home)/.test(event.key) && this.stop(),
-  });
-
-  /** The scroll bar and the margins are outside the text, whose events the extension sees. */
-  watch(view: EditorView): void {
-    let top = 0;
-    view.scrollDOM.addEventListener("scroll", () => {
-      this.onScroll(view, view.scrollDOM.scrollTop < top);
-      top = view.scrollDOM.scrollTop;
+  constructor(scroller: HTMLElement) {
+    const stop = () => {
+      this.isOn = false;
+      this.stoppedAt = Date.now();
+    };
+    const options = { capture: true, passive: true };
+    for (const type of ["pointerdown", "touchmove", "beforeinput"]) scroller.addEventListener(type, stop, options);
+    scroller.addEventListener("wheel", ({ deltaY }) => deltaY < 0 && stop(), options);
+    scroller.addEventListener("keydown", ({ key }) => /^(Arrow|Page|Home)/.test(key) && stop(), options);
+    scroller.addEventListener("scroll", () => {
+      const isAtBottom = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_BOTTOM_PX;
+      if (isAtBottom && Date.now() - this.stoppedAt > TAKEOVER_MS) this.isOn = true;
     });
-  }
-
-  private onScroll({ scrollDOM }: EditorView, isUp: boolean): void {
-    const isAtBottom = scrollDOM.scrollHeight - scrollDOM.scrollTop - scrollDOM.clientHeight < NEAR_BOTTOM_PX;
-    if (isUp && !isAtBottom) this.isOn = false;
-    else if (!isUp && isAtBottom) this.isOn = true;
-  }
-
-  private stop(): void {
-    this.isOn = false;
   }
 }

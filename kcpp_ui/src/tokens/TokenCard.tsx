@@ -1,3 +1,4 @@
+import { createPortal } from "preact";
 import { useEffect, useLayoutEffect } from "preact/hooks";
 import { Icon } from "../controls/Icon";
 import type { Token } from "./scores";
@@ -39,7 +40,7 @@ interface Props {
 export function TokenCard({ token, text, anchor, takesFocus, onPick, onClose }: Props) {
   const ref = useFloating(anchor);
   const isListed = token.top.some((choice) => choice.text === text);
-  const choices = isListed ? token.top : [...token.top, { text, p: token.p }];
+  const choices = isListed ? token.top : [...token.top, { text, p: token.p, final_p: token.final_p }];
 
   useLayoutEffect(() => {
     if (takesFocus) ref.current?.querySelector<HTMLElement>("[aria-current=true]")?.focus();
@@ -54,7 +55,8 @@ export function TokenCard({ token, text, anchor, takesFocus, onPick, onClose }: 
     return () => stop.abort();
   }, [onClose]);
 
-  return (
+  // A message confines what is fixed inside it.
+  return createPortal(
     <div ref={ref} class="token-card" role="dialog" aria-label="Other tokens">
       {token.detours?.map(({ ban, discarded }, place) => (
         <p key={place} class="token-detour">
@@ -79,7 +81,8 @@ export function TokenCard({ token, text, anchor, takesFocus, onPick, onClose }: 
         </button>
       ))}
       <p class="help">Pick one to write on from it, as a new branch.</p>
-    </div>
+    </div>,
+    document.body,
   );
 }
 

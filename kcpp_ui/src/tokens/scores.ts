@@ -11,6 +11,8 @@ export interface Token {
   end: number;
   /** The model's own probability. */
   p: number;
+  /** Its chance after the samplers. */
+  final_p?: number;
   top: { text: string; p: number; final_p?: number; removed_by?: string; end?: boolean }[];
   /** What bans took back here. */
   detours?: { ban: string; discarded: string }[];
