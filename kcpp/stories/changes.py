@@ -25,7 +25,7 @@ from kcpp.stories.records import (
     StoryFields,
     new_id,
 )
-from kcpp.stories.tree import path_to, text_along, units
+from kcpp.stories.tree import units
 
 _TITLE_LENGTH = 60
 _BUSY = "is still being written. Stop it first"
@@ -138,13 +138,13 @@ class _Edit:
         added = self.changed.nodes.values()
         if self.story.kind == "chat":
             return title_from(next((node.text for node in added if node.role == "user"), ""))
-        text = text_along(path_to(self.story.leaf, nodes.all_of(self.db, self.story.id))).lstrip()
+        text = nodes.flattened(self.db, self.story.id, self.story.leaf).text.lstrip()
         is_settled = len(text) > _TITLE_LENGTH or "\n" in text or any(node.role == "assistant" for node in added)
         return title_from(text) if is_settled else ""
 
 
 def title_from(text: str) -> str:
-    line = text.strip().lstrip("#> ").partition("\n")[0][: 2 * _TITLE_LENGTH]
+    line = text.lstrip("#>*-= \t\n").partition("\n")[0][: 2 * _TITLE_LENGTH]
     short = textwrap.shorten(line, _TITLE_LENGTH, placeholder="…")
     return line[:_TITLE_LENGTH] + "…" if short == "…" else short
 

@@ -39,8 +39,12 @@ class Database:
         return await self._in_turn("IMMEDIATE", lambda db: work(db, *args, **kwargs))
 
     async def close(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: self._db and self._db.close()))
+        await asyncio.wrap_future(self._thread.submit(self._close))
         self._thread.shutdown()
+
+    def _close(self) -> None:
+        if self._db:
+            self._db.close()
 
     async def _in_turn(self, mode: str, work: Callable[[Db], Result]) -> Result:
         return await asyncio.wrap_future(self._thread.submit(self._run, mode, work))

@@ -23,6 +23,7 @@ _MEDIA_TYPES = {
     rb"ID3[\2-\4]|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]": "audio/mpeg",
 }
 _LONGEST_NAME = 255
+_LONGEST_TEXT = 4_000_000
 
 
 def media_type(data: bytes) -> str | None:
@@ -46,6 +47,8 @@ class File:
                 raise RequestError("it is a PDF. Save its text as a file, and attach that")
             if not (text := text_in(data)).strip():
                 raise RequestError("it is empty")
+            if len(text) > _LONGEST_TEXT:
+                raise RequestError(f"it has more than {_LONGEST_TEXT:,} characters, which no context holds")
         except RequestError as error:
             kinds = "Text, PNG, JPEG, GIF, WebP, BMP, WAV, MP3 and FLAC can be attached"
             raise RequestError(f"Cannot attach {name}: {error}. {kinds}") from None

@@ -10,24 +10,41 @@ from kcpp._errors import RequestError
 from kcpp.stories.database import Db
 from kcpp.stories.reading import Json, compact
 from kcpp.stories.records import Node, Story
-from kcpp.stories.tree import split_at, units
+from kcpp.stories.tree import spliced, split_at, units
 
 # A reply that any other process was writing reads as unfinished, so a crash needs no repair.
 THIS_PROCESS = secrets.token_hex(8)
 
 _MOST_TOKENS_SHARED_BY_A_PICK = 4
+_COLUMNS = "id, parent, text, writer, details"
 _NUMBER = "(SELECT number FROM nodes WHERE story = ? AND id = ?)"
 
 
 def all_of(db: Db, story_id: str) -> dict[str, Node]:
     """Oldest first, which puts parents before their children."""
-    rows = db.execute("SELECT * FROM nodes WHERE story = ? ORDER BY number", (story_id,))
-    return {row["id"]: _node_in(row) for row in rows}
+    return {each["id"]: Node(**each) for each in all_as_json(db, story_id)}
+
+
+def all_as_json(db: Db, story_id: str) -> list[Json]:
+    return list(map(_json_in, db.execute(f"SELECT {_COLUMNS} FROM nodes WHERE story = ? ORDER BY number", (story_id,))))
+
+
+def flattened(db: Db, story_id: str, leaf: str | None) -> Node:
+    """A story's path as one node, with the `stats` of its newest reply. Typing makes too many nodes to build each."""
+    query = """SELECT id, parent, json_extract(details, '$.at'), json_extract(details, '$.remove'), text,
+        json_extract(details, '$.stats') FROM nodes WHERE story = ? ORDER BY number DESC"""
+    edits, newest_stats = [], None
+    for node_id, parent, at, remove, text, stats in db.execute(query, (story_id,)):
+        if node_id == leaf:
+            edits.append((at, remove or 0, text))
+            leaf, newest_stats = parent, newest_stats or stats
+    stats = newest_stats and json.loads(newest_stats)
+    return Node(id="all", parent=None, role="user", text=spliced(reversed(edits)), created=0, stats=stats)
 
 
 def find(db: Db, story_id: str, node_id: str) -> Node | None:
-    row = db.execute("SELECT * FROM nodes WHERE story = ? AND id = ?", (story_id, node_id)).fetchone()
-    return _node_in(row) if row else None
+    row = db.execute(f"SELECT {_COLUMNS} FROM nodes WHERE story = ? AND id = ?", (story_id, node_id)).fetchone()
+    return Node(**_json_in(row)) if row else None
 
 
 def get(db: Db, story_id: str, node_id: str, field: str) -> Node:
@@ -68,10 +85,11 @@ def _length_at(db: Db, story: Story, node: Node) -> int:
     return before - node.remove + units(node.text)
 
 
-def _node_in(row: sqlite3.Row) -> Node:
-    node = Node(id=row["id"], parent=row["parent"], text=row["text"], **json.loads(row["details"]))
-    if node.status == "writing" and row["writer"] != THIS_PROCESS:
-        node.status = "unfinished"
+def _json_in(row: sqlite3.Row) -> Json:
+    node_id, parent, text, writer, details = row
+    node = {"id": node_id, "parent": parent, "text": text, **json.loads(details)}
+    if node.get("status") == "writing" and writer != THIS_PROCESS:
+        node["status"] = "unfinished"
     return node
 
 

@@ -1,6 +1,7 @@
 """Turns bytes from outside into text, JSON and records, or says why they are none."""
 
 import json
+import math
 import re
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from kcpp._errors import RequestError
 Json = dict[str, Any]
 Record = TypeVar("Record", bound=BaseModel)
 
+_DEEPEST = 64
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -29,7 +31,8 @@ def text_in(data: bytes) -> str:
 def json_in(text: str) -> Any:
     """Half of a surrogate pair, which a browser leaves when it cuts an emoji in two, becomes U+FFFD."""
     try:
-        value = json.loads(text, strict=False, parse_constant=lambda _name: None)
+        value = json.loads(text, strict=False, parse_constant=_finite, parse_float=_finite)
+        _check_depth(value)
         if _ESCAPED_SURROGATE.search(text):
             units = json.dumps(value, ensure_ascii=False).encode("utf-16-le", "surrogatepass")
             value = json.loads(units.decode("utf-16-le", "replace"))
@@ -38,6 +41,20 @@ def json_in(text: str) -> Any:
     except ValueError as error:
         raise RequestError(f"it is not valid JSON: {error}") from None
     return value
+
+
+def _finite(number: str) -> float | None:
+    return value if math.isfinite(value := float(number)) else None
+
+
+def _check_depth(value: Any) -> None:
+    """What is stored must not be deeper than any later reader of it allows."""
+    level = [value]
+    for _ in range(_DEEPEST):
+        holders = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [each for holder in holders for each in holder]):
+            return
+    raise RecursionError
 
 
 def parse(kind: type[Record], given: Any) -> Record:

@@ -13,6 +13,7 @@ from kcpp.stories.reading import Json
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Count = Annotated[int, Field(ge=0, lt=1 << 31)]
+Time = Annotated[float, Field(ge=0, le=1e11)]
 Kind = Literal["chat", "story", "adventure"]
 Role = Literal["user", "assistant", "system"]
 Status = Literal["", "writing", "unfinished", "stopped", "length", "error"]
@@ -91,8 +92,8 @@ class Story(StoryFields):
     id: Id = Field(default_factory=new_id)
     kind: Kind
     rev: Count = 1
-    created: float = Field(default_factory=time.time)
-    updated: float = Field(default_factory=time.time)
+    created: Time = Field(default_factory=time.time)
+    updated: Time = Field(default_factory=time.time)
 
 
 class NewNode(Strict):
@@ -110,7 +111,7 @@ class NewNode(Strict):
 
 
 class Node(NewNode):
-    created: float
+    created: Time
     status: Status = ""
     error: str = ""
     hidden: bool = False

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from kcpp.stories import nodes, stories
 from kcpp.stories.database import Db
 from kcpp.stories.reading import Json
-from kcpp.stories.tree import path_to, text_along
 
 _MOST_RESULTS = 50
 _MOST_WORDS = 32
@@ -59,7 +58,7 @@ def _catch_up(db: Db) -> None:
                 _index(db, story_id, node_id, set() if is_removed else {text})
             db.execute("UPDATE nodes SET is_indexed = 1 WHERE story = ? AND NOT is_indexed", (story_id,))
         else:
-            general += _passages(text_along(path_to(story.leaf, nodes.all_of(db, story_id))))
+            general += _passages(nodes.flattened(db, story_id, story.leaf).text)
         _index(db, story_id, None, set(general))
         db.execute("UPDATE stories SET is_indexed = 1 WHERE id = ?", (story_id,))
 

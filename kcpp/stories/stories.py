@@ -71,12 +71,9 @@ def whole(db: Db, story_id: str, with_scores: bool = True) -> WholeStory:
 
 
 def opened(db: Db, story_id: str) -> Json:
-    found = whole(db, story_id, with_scores=False)
-    return {
-        "story": found.story.model_dump(),
-        "nodes": [node.as_json() for node in found.nodes],
-        "files": files.described(db, found.file_ids),
-    }
+    story, found = get(db, story_id), nodes.all_as_json(db, story_id)
+    attached = [*story.draft_files, *(each for node in found for each in node.get("files", ()))]
+    return {"story": story.model_dump(), "nodes": found, "files": files.described(db, attached)}
 
 
 def add_whole(db: Db, given: WholeStory) -> None:

@@ -25,8 +25,12 @@ def path_to(leaf: str | None, nodes: Mapping[str, Node]) -> list[Node]:
 
 
 def text_along(path: Iterable[NewNode]) -> str:
+    return spliced((node.at, node.remove, node.text) for node in path)
+
+
+def spliced(edits: Iterable[tuple[int | None, int, str]]) -> str:
     data = bytearray()
-    for node in path:
-        start = len(data) if node.at is None else 2 * node.at
-        data[start : start + 2 * node.remove] = node.text.encode(_UNITS)
+    for at, remove, text in edits:
+        start = len(data) if at is None else 2 * at
+        data[start : start + 2 * remove] = text.encode(_UNITS)
     return data.decode(_UNITS, "replace")

@@ -4,11 +4,11 @@ import base64
 import io
 import json
 
-from kcpp.stories import changes, stories
+from kcpp.stories import changes, nodes, stories
 from kcpp.stories.formats import png
 from kcpp.stories.formats.importing import import_file
 from kcpp.stories.records import Change
-from kcpp.stories.tree import path_to, text_along
+from kcpp.stories.tree import path_to
 from tests.support.app_client import new_id
 
 PICTURE = png.plain_picture(2, 2, b"\x10\x20\x30")
@@ -104,7 +104,7 @@ def path_of(store, story_id):
 
 
 def text_of(store, story_id):
-    return text_along(path_of(store, story_id))
+    return store(nodes.flattened, story_id, store(stories.get, story_id).leaf).text
 
 
 def contents(store):

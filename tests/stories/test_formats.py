@@ -222,6 +222,7 @@ UNREADABLE = {
     "not valid JSON.*line 1 column": ("a.JSON", '{"name": "Zoë", "first_'),
     "line 3 is not valid": ("a.jsonl", samples.TAVERN_CHAT[:200]),
     "nested too deeply": ("a.json", "[" * 100_000),
+    "JSON is nested": ("a.json", '{"name": "A", "first_mes": "", "x": ' + "[" * 300 + "]" * 300 + "}"),
     "is JSON, but no": ("a.kcpps", {"model": "a.gguf", "prompt": ""}),
     "no character card in it": ("a.png", PICTURE),
     "cut short": ("a.png", png_card(chara=samples.V1_CARD)[:-40]),
@@ -232,6 +233,10 @@ UNREADABLE = {
     "no backup": ("a.docx", zipped({"word/document.xml": ""})),
     "zip is damaged": ("a.zip", zipped({"kcpp.json": "{}"})[:-9]),
     "a newer kcpp": ("a.json", OURS | {"version": 2, "novelty": 1}),
+    "seed: should be a valid number": (
+        "a.json",
+        OURS | {"stories": [ORPHAN | {"nodes": [node("", created=0, stats={"seed": "1"})]}]},
+    ),
     "no node lost": ("a.json", OURS | {"items": [{"kind": "persona", "name": "A"}], "stories": [ORPHAN]}),
 }
 

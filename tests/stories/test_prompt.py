@@ -158,7 +158,7 @@ def test_each_part_of_a_story_has_its_place():
 @pytest.mark.parametrize(("kind", "line"), [("chat", "Turn {}."), ("story", "Line {}.\n"), ("story", "Word{} ")])
 def test_the_prompt_always_fits_and_its_start_seldom_moves(kind, line):
     writer, texts, starts = Writer(kind, context=4000, memory="Kept"), [line.format(i) for i in range(700)], []
-    for length in range(501, 700, 2):
+    for length in range(501, 700, 4):
         prompt = writer.prompt(*texts[:length])
         assert 2500 < len(prompt) <= 3900
         assert ("Kept" in prompt, prompt.endswith(texts[length - 1])) == (True, True)

@@ -54,6 +54,7 @@ class Hub:
             if story_id in (None, listener.story_id):
                 listener.tell(event)
 
-    def close(self) -> None:
+    def close(self, story_id: str | None = None) -> None:
         for listener in self._listeners:
-            listener.close()
+            if story_id in (None, listener.story_id):
+                listener.close()

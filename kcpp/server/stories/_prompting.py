@@ -15,6 +15,7 @@ from kcpp.stories.database import Database
 from kcpp.stories.prompt.assembly import Assembled, Material, Target, assemble
 from kcpp.stories.prompt.chat_history import Attachments
 from kcpp.stories.prompt.counter import Counter
+from kcpp.stories.reading import Json
 from kcpp.stories.records import Node
 
 _ALTERNATIVES = 8
@@ -83,7 +84,8 @@ async def prepare(served: Served, database: Database, material: Material, reply:
 
 
 def _settings_of(served: Served, material: Material) -> GenerationSettings:
-    story, given, bans = material.story, {}, list(material.story.bans)
+    story, bans = material.story, list(material.story.bans)
+    given: Json = {} if story.kind == "chat" else {"min_tokens": 1}  # a text that looks finished still goes on
     for item in material.items.values():
         given |= item.data["sampler"] if item.kind == "preset" else {}
         bans += item.data["phrases"] if item.kind == "ban_list" else []

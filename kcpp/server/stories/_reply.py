@@ -23,7 +23,7 @@ class Reply:
         self.progress: Json | None = None  # the last event about reading the prompt, until text comes
         self.stop_asked = asyncio.Event()
         self.ended = asyncio.Event()
-        self.saved_whole = asyncio.Event()
+        self.settled = asyncio.Event()  # ended, and saved unless the disk refuses
         self._spans = TokenSpans(units(node.text), control_tokens)
         self._thinking_since: float | None = None
         self._thinking_seconds = 0.0
@@ -53,7 +53,7 @@ class Reply:
 
     def finish(self, event: Finished, model: str) -> None:
         self.unsaved_tokens += self._spans.add(Text(""), is_last=True)
-        earlier = self.node.stats or {}
+        earlier = self.node.stats or {}  # of the part that was continued
         stats = {"drafted_tokens": 0, "accepted_drafts": 0} | asdict(event.usage)
         stats |= {"reasoning_seconds": self._thinking_seconds, "tokens_per_second": event.usage.writing_speed}
         for name in (*_ADDED_UP, "reasoning_seconds"):

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import datetime
 import tempfile
-from collections.abc import Iterator
 from typing import IO
 
 from aiohttp import web
@@ -14,10 +13,12 @@ from kcpp.server.settings import ServerSettings
 from kcpp.server.state import STATE
 from kcpp.server.stories._http import ID, answer, download_headers, query_text
 from kcpp.server.stories._workspace import WORKSPACE
+from kcpp.stories.database import Db
 from kcpp.stories.errors import StoreError
 from kcpp.stories.formats import exporting, own
 from kcpp.stories.formats.archive import LARGEST_ARCHIVE
 from kcpp.stories.formats.importing import import_file
+from kcpp.stories.reading import Json
 
 routes = web.RouteTableDef()
 
@@ -25,12 +26,10 @@ _CHUNK = 1 << 20
 _MOST_IN_MEMORY = 32 << 20
 
 
-@contextlib.contextmanager
-def _scratch_file(request: web.Request) -> Iterator[IO[bytes]]:
+def _scratch_file(request: web.Request) -> IO[bytes]:
     """Beside the database, since the system's folder for such files may be small, or memory."""
     folder = request.app[WORKSPACE].database.path.parent
-    with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY, dir=folder) as file:
-        yield file
+    return tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY, dir=str(folder))
 
 
 @routes.post("/app/import")
@@ -39,7 +38,8 @@ async def import_a_file(request: web.Request) -> web.Response:
     name, key = query_text(request, "name"), query_text(request, "key")
     settings = request.app[STATE].flags[ServerSettings]
     is_bounded = "max_request_size" in settings.model_fields_set
-    with _scratch_file(request) as file:
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context(_scratch_file(request))
         async for chunk in request.content.iter_chunked(_CHUNK):
             if is_bounded and file.tell() + len(chunk) > request.client_max_size:
                 raise web.HTTPRequestEntityTooLarge(request.client_max_size)
@@ -50,8 +50,14 @@ async def import_a_file(request: web.Request) -> web.Response:
             except OSError as error:
                 raise StoreError(f"Cannot import {name}: {error.strerror}") from None
         file.seek(0)
-        events = [{"type": "stories"}, {"type": "library"}, {"type": "preferences", "client": ""}]
-        return answer(await request.app[WORKSPACE].write(lambda db: import_file(db, name, file, key), *events))
+        received = stack.pop_all()  # the import goes on if the client leaves
+
+    def take_in(db: Db) -> Json:
+        with received:
+            return import_file(db, name, file, key)
+
+    events = [{"type": "stories"}, {"type": "library"}, {"type": "preferences", "client": ""}]
+    return answer(await request.app[WORKSPACE].write(take_in, *events))
 
 
 def _download(export: exporting.Export) -> web.Response:

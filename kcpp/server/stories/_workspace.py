@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from kcpp._errors import KcppError
 from kcpp._paths import data_folder
 from kcpp.server.state import STATE
 from kcpp.server.stories._hub import Hub
@@ -80,7 +81,7 @@ class Workspace:
         for reply in replies:
             reply.stop_asked.set()
         for reply in replies:
-            await reply.saved_whole.wait()
+            await reply.settled.wait()
 
     async def wind_down(self) -> None:
         """The model has closed by now, which ends every reply."""
@@ -93,8 +94,14 @@ class Workspace:
     def _spawn(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._forget)
         return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        """A refusal is no news if the client that it was for has left."""
+        self._tasks.remove(task)
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, KcppError):
+            raise error
 
     def _tell(self, changed: Changed) -> Json:
         told = changed.as_json()
@@ -116,31 +123,36 @@ class Workspace:
 
     async def _keep_saving(self, reply: Reply) -> None:
         try:
-            while not reply.saved_whole.is_set():
+            while True:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_SECONDS_BETWEEN_SAVES):
                         await reply.ended.wait()
                 try:
-                    if reply.is_unsaved:
-                        await self._save(reply)
+                    if reply.is_unsaved and await self._save(reply):
+                        return
                 except StoreError as error:
                     reply.is_unsaved = True
                     self.hub.tell({"type": "unsaved", "message": str(error)}, reply.story_id)
+                    if reply.ended.is_set():
+                        reply.settled.set()
                     await asyncio.sleep(_SECONDS_BETWEEN_RETRIES)
         finally:
             reply.stop_asked.set()
-            reply.saved_whole.set()
-            del self._replies[reply.story_id, reply.node.id]
+            reply.settled.set()
+            if self._replies.get(key := (reply.story_id, reply.node.id)) is reply:
+                del self._replies[key]
 
-    async def _save(self, reply: Reply) -> None:
+    async def _save(self, reply: Reply) -> bool:
+        """Whether that was the last time."""
         is_last, tokens = reply.ended.is_set(), list(reply.unsaved_tokens)
         reply.is_unsaved = False
         changed = await self.database.write(changes.save_reply, reply.story_id, reply.node.id, reply.written, tokens)
         del reply.unsaved_tokens[: len(tokens)]
-        if changed and is_last:
+        if not changed:  # another kcpp has taken the reply over, so the tabs must open the story anew
+            self.hub.close(reply.story_id)
+        elif is_last:
             self._tell(changed)
-        if is_last or not changed:
-            reply.saved_whole.set()
+        return is_last or not changed
 
 
 WORKSPACE = web.AppKey("workspace", Workspace)

@@ -71,7 +71,7 @@ def read_png_card(data: bytes, fallback_name: str) -> Bundle:
 def as_card(item: Item, version: int | None = None) -> Json:
     """V3 if it came as that or has a nickname, and otherwise V2, which more programs read."""
     character = Character.model_validate(item.data)
-    data = {"name": item.name} | character.model_dump(exclude={"book"})
+    data: Json = {"name": item.name} | character.model_dump(exclude={"book"})
     around = kept if isinstance(kept := data.pop(_AROUND, None), dict) else {}
     version = version or (3 if character.nickname or around.get("spec") == "chara_card_v3" else 2)
     if not character.nickname:

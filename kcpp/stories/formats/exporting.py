@@ -10,7 +10,7 @@ from kcpp.stories.formats import cards, lorebooks, own
 from kcpp.stories.items import Lorebook
 from kcpp.stories.prompt.cast import Cast
 from kcpp.stories.records import Story
-from kcpp.stories.tree import path_to, text_along
+from kcpp.stories.tree import path_to
 
 _TYPES = {".json": "application/json", ".png": "image/png", ".md": "text/markdown", ".txt": "text/plain"}
 
@@ -36,7 +36,7 @@ def export_story(db: Db, story_id: str, form: str) -> Export:
     if story.kind == "chat":
         text = _transcript(db, story, "## {}\n" if form == "markdown" else "{}:")
     else:
-        text = text_along(path_to(story.leaf, nodes.all_of(db, story_id)))
+        text = nodes.flattened(db, story_id, story.leaf).text
     return Export(story.title, ".md" if form == "markdown" else ".txt", (heading + text).encode())
 
 

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, Literal
 
-from pydantic import Base64Bytes, field_validator
+from pydantic import Base64Bytes, StrictFloat, StrictInt, field_validator
 
 from kcpp._errors import RequestError
 from kcpp.stories import files, library, stories
@@ -34,6 +34,12 @@ class _Token(Lenient):
     top: list[_Candidate]
 
 
+class _Stats(Lenient):
+    __pydantic_extra__: dict[str, StrictFloat]
+    model: str = ""
+    rewinds: dict[str, StrictInt] = {}  # noqa: RUF012
+
+
 class _Story(Strict):
     story: Story
     nodes: list[Node]
@@ -44,6 +50,8 @@ class _Story(Strict):
     def _each_id_once(cls, nodes: list[Node]) -> list[Node]:
         if len({node.id for node in nodes}) < len(nodes):
             raise ValueError("two have the same id")
+        for node in nodes:
+            _Stats.model_validate(node.stats or {})
         return nodes
 
     def whole(self) -> WholeStory:

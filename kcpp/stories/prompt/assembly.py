@@ -38,7 +38,7 @@ def material_at(db: Db, story_id: str, leaf: str | None) -> Material:
     story = stories.get(db, story_id)
     if leaf:
         nodes.get(db, story_id, leaf, "leaf")
-    path = path_to(leaf, nodes.all_of(db, story_id))
+    path = path_to(leaf, nodes.all_of(db, story_id)) if story.kind == "chat" else [nodes.flattened(db, story_id, leaf)]
     return Material(story, path, library.used_by(db, story), stories.last_cut(db, story_id))
 
 

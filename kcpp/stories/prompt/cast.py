@@ -30,7 +30,8 @@ class Cast:
     @classmethod
     def of(cls, story: Story, items: Mapping[str, Item]) -> Self:
         def named(kind: str, *item_ids: str | None) -> list[Item]:
-            return [items[each] for each in dict.fromkeys(item_ids) if each in items and items[each].kind == kind]
+            found = (items.get(each) for each in dict.fromkeys(item_ids) if each)
+            return [item for item in found if item and item.kind == kind]
 
         character, name, user_name, persona = None, "Assistant", "User", ""
         books = [(item.name, Lorebook.model_validate(item.data)) for item in named("lorebook", *story.lorebooks)]
