@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from kcpp.stories.schema import MIGRATIONS
 from tests.support.app_client import StoryInTab, Tab, chain, new_id, node
 from tests.support.servers import Server, wait_until
 
@@ -146,7 +147,20 @@ def test_a_failed_reply_has_the_reason_and_the_question_stays(tab, text, fields,
     assert story.nodes()[reply["parent"]]["text"] == text
 
 
-def test_the_words_so_far_outlive_the_server_and_can_be_continued(scripted_file, tmp_path):
+def outlast_a_store_that_refuses(story, path):
+    with story.events() as events, contextlib.closing(sqlite3.connect(path)) as db:
+        (reply,) = story.begin("Go on")
+        next(event for event in events if event["type"] == "text")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS) + 1}")
+        assert "newer kcpp" in next(event for event in events if event["type"] == "unsaved")["message"]
+        assert story.tab.request("PATCH", story.path, story.body(set={"draft": "a"})).status_code == 507
+        story.stop()
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    saved = story.ended(reply)
+    assert (saved["status"], len(saved["text"])) == ("stopped", saved["stats"]["generated_tokens"])
+
+
+def test_the_words_so_far_outlive_the_server_or_a_failed_save_and_can_be_continued(scripted_file, tmp_path):
     script = "the quick brown fox " * 150
     with contextlib.closing(Server(scripted_file, home=tmp_path)) as killed:
         story = Tab(killed).create(add=chain(f"[[{script}]]"), scores=True)
@@ -159,6 +173,7 @@ def test_the_words_so_far_outlive_the_server_and_can_be_continued(scripted_file,
         kept = story.nodes()[reply]
         assert (kept["status"], script.startswith(kept["text"])) == ("unfinished", True)
         assert len(story.scores(reply)) == len(kept["text"]) > 0
+        outlast_a_store_that_refuses(story.tab.create(sampler=ENDLESS), tmp_path / "stories.sqlite")
         with story.events() as events:
             story.begin(**{"continue": reply})
             next(event for event in events if event["type"] == "text")

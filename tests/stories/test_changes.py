@@ -6,9 +6,10 @@ import time
 import pytest
 
 from kcpp._errors import RequestError
-from kcpp.stories import files, library, retention, stories
+from kcpp.stories import changes, files, library, retention, stories
 from kcpp.stories.errors import ConflictError
 from kcpp.stories.items import ItemChange
+from kcpp.stories.records import Generate
 from kcpp.stories.search import search
 from kcpp.stories.tree import units
 from tests.stories.samples import PICTURE, change, contents, create, path_of, text_of
@@ -84,6 +85,18 @@ def test_a_new_story_starts_from_the_preferences_and_is_named_by_its_first_line(
     }
     more = node("e gull\nIt flew.", first["id"])
     assert change(store, story, add=[more], set={"leaf": more["id"]}).story.title == "The gull"
+
+
+def test_a_reply_that_another_process_builds_on_grows_no_more(store, monkeypatch):
+    story = create(store, "story")
+    store(changes.begin_replies, story, Generate(client="one", replies=["reply"]))
+    assert store(changes.save_reply, story, "reply", {"text": "Once"}, [])
+    with monkeypatch.context() as other_process:
+        other_process.setattr("kcpp.stories.nodes.THIS_PROCESS", "other")
+        assert path_of(store, story)[0].status == "unfinished"
+        change(store, story, add=[typed := node("!", "reply", at=4)], set={"leaf": typed["id"]})
+    assert store(changes.save_reply, story, "reply", {"text": "Once more"}, []) is None
+    assert text_of(store, story) == "Once!"
 
 
 def test_a_duplicate_has_every_branch_and_a_life_of_its_own(store):
