@@ -48,7 +48,7 @@ V2_CARD = {
 WORLD_INFO = {
     "entries": {
         "0": {"key": ["tide"], "keysecondary": ["moon"], "selective": True, "selectiveLogic": 3, "order": 5}
-        | {"comment": "Tides", "content": "Twice a day.", "position": 0, "disable": True, "scanDepth": None},
+        | {"comment": "Tides", "content": "Twice a day.", "position": "0", "disable": True, "scanDepth": None},
         "1": {"key": [], "content": "It is winter.", "constant": True, "position": 4, "depth": 0, "sticky": 2},
     }
 }

@@ -100,7 +100,8 @@ def test_a_lorebook_keeps_its_rules_both_ways(store):
 
 def test_a_kobold_lite_story_comes_with_its_context_and_settings(store):
     answer = take_in(store, "Night.json", samples.LITE_STORY)
-    assert (answer["format"], answer["notes"]) == ("Kobold Lite save", ["Its pictures were left out."])
+    left_out = ["Its pictures were left out.", "A setting was left out (top_p: should be less than or equal to 1)."]
+    assert (answer["format"], answer["notes"]) == ("Kobold Lite save", left_out)
     story = store(stories.get, answer["stories"][0]["id"])
     assert (story.memory, story.note, story.note_depth) == ("A coast.", "Author's note: Be brief", 3)
     assert story.sampler == {

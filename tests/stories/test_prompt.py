@@ -80,6 +80,7 @@ def test_chance_in_a_macro_holds_for_a_story_and_a_macro_cannot_grow_without_bou
         ({"keys": ["cat"], "whole_words": True}, False),
         ({"keys": ["", "{{user}}", "cats"], "whole_words": True}, True),
         ({"keys": ["/C.TS?\\b/i"]}, True),
+        ({"keys": ["Zoe\u0308\u2019s\u00a0dog"]}, True),
         ({"keys": ["/(/"]}, False),
         ({"keys": ["/(a|aa)+b$/"]}, False),
         ({"keys": ["cat"], "enabled": False}, False),
@@ -96,7 +97,7 @@ def test_chance_in_a_macro_holds_for_a_story_and_a_macro_cannot_grow_without_bou
     ],
 )
 def test_what_triggers_an_entry(entry, holds):
-    recent = ("old news", "a" * 60 + "b Cats", "and a dog")
+    recent = ("old news", "a" * 60 + "b Cats", "and Zoë's dog")
     assert triggered(book(entry | {"content": "Lore"}), *recent, lore_scan_depth=2) == ["Lore"] * holds
 
 

@@ -57,10 +57,11 @@ def read_save(given: Json, name: str) -> Bundle:
         fields["kind"] = "adventure" if mode == _ADVENTURE else "story"
         for chunk in filter(None, chunks):
             append_node(nodes, nodes[-1] if nodes else None, "user", chunk)
-    fields |= _context_of(save) | _lore_of(save, settings, name, bundle) | _steering_of(save, settings)
+    fields |= _context_of(save) | _lore_of(save, settings, name, bundle) | _steering_of(save, settings, bundle.notes)
     if fields["kind"] != "chat":
         fields = PROSE_DEFAULTS | fields | {"sampler": PROSE_DEFAULTS["sampler"] | fields["sampler"]}
     bundle.notes += [f"Its {what} were left out." for key, what in _LEFT_OUT.items() if _has_rules(save.take(key))]
+    bundle.notes += ["Its logit biases were left out."] * bool(save.take("logitbiasdict"))
     bundle.stories = [WholeStory(parse(Story, fields | {"leaf": nodes[-1].id if nodes else None}), nodes)]
     return bundle
 
@@ -125,16 +126,17 @@ def _lore_of(save: Fields, settings: Fields, name: str, bundle: Bundle) -> Json:
     return {"lorebooks": [bundle.items[-1].id]} | scan
 
 
-def _steering_of(save: Fields, settings: Fields) -> Json:
+def _steering_of(save: Fields, settings: Fields, notes: list[str]) -> Json:
     """The context's size and the token ids in a save belong to the model that it was written with."""
     given = {_SAMPLER_SPELLINGS.get(key, key): value for key, value in settings.rest.items()}
     given["stop_sequence"] = [stop.replace("\\n", "\n") for stop in save.text("extrastopseq").split(_SEPARATOR) if stop]
     sampler: Json = {}
     for name in sorted(SAMPLER_NAMES & given.keys() - {"max_context_length"}):
-        with contextlib.suppress(RequestError):
+        try:
             if given[name] not in ("", []):
-                value = _as_number(given[name])
-                sampler |= parse(StoryFields, {"sampler": {name: value}}).sampler
+                sampler |= parse(StoryFields, {"sampler": {name: _as_number(given[name])}}).sampler
+        except RequestError as error:
+            notes.append(f"A setting was left out ({error.problem}).")
     return {"sampler": sampler, "bans": [ban for ban in save.text("tokenbans").split(_SEPARATOR) if ban.strip()]}
 
 

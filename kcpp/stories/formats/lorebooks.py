@@ -47,8 +47,9 @@ def _read_entry(given: Any, number: int) -> Json:
     extensions = entry.inner("extensions")
     entry.rest |= {name: value for name in _EXTENDED if (value := extensions.take(name)) is not None}
     position, depth = entry.take("position"), entry.count("depth")
-    if isinstance(position, int | float):
-        place, depth = _PLACES.get(int(position), "after_character"), _NOTE_DEPTH if position in (2, 3) else depth
+    if isinstance(position, int | float) or str(position) in list("0123456"):
+        position = int(position)
+        place, depth = _PLACES.get(position, "after_character"), _NOTE_DEPTH if position in (2, 3) else depth
     else:
         place = "before_character" if position == "before_char" else "after_character"
     probability, order = entry.number("probability"), entry.number("insertion_order", "order")

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import random
 import time
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -42,9 +43,16 @@ class Found:
         return {"book": self.book_name, "name": self.name} | facts
 
 
+def _plain(text: str) -> str:
+    """Accents, spaces and apostrophes come in several forms that look alike."""
+    return unicodedata.normalize("NFKC", text).replace("\u2019", "'")
+
+
 class _Scan:
     def __init__(self, text: str, cast: Cast, deadline: float) -> None:
-        self._text, self._folded, self._cast, self._deadline = text, text.casefold(), cast, deadline
+        self._text, self._cast, self._deadline = text, cast, deadline
+        self._plain = _plain(text)
+        self._folded = self._plain.casefold()
 
     def key_that_triggers(self, entry: Entry) -> str | None:
         key = next((key for key in entry.keys if self._has(key, entry)), None)
@@ -61,7 +69,7 @@ class _Scan:
             seconds = max(min(_SECONDS_FOR_A_PATTERN, self._deadline - time.monotonic()), 0)
             with contextlib.suppress(regex.error, TimeoutError, RecursionError):
                 return bool(regex.search(written[1], self._text, flags, timeout=seconds, concurrent=True))
-        word, text = (key, self._text) if entry.case_sensitive else (key.casefold(), self._folded)
+        word, text = (_plain(key), self._plain) if entry.case_sensitive else (_plain(key).casefold(), self._folded)
         if not word or word not in text:
             return False
         return not entry.whole_words or bool(regex.search(rf"(?<!\w){regex.escape(word)}(?!\w)", text))
