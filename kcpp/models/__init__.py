@@ -6,6 +6,7 @@ something to fetch or convert.
 
 from kcpp.models._gguf_header import LongList
 from kcpp.models._inspection import FileKind, GgufFile, inspect_gguf
+from kcpp.models._original import Original, find_original, scratch_beside
 from kcpp.models._preferences import fetch_preferences
 from kcpp.models._progress import Progress
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
@@ -16,12 +17,15 @@ __all__ = [
     "FileKind",
     "GgufFile",
     "LongList",
+    "Original",
     "Progress",
     "ResolvedModel",
     "fetch_file",
     "fetch_preferences",
+    "find_original",
     "inspect_gguf",
     "is_url",
     "resolve",
+    "scratch_beside",
     "without_secrets",
 ]

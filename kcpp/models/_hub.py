@@ -1,5 +1,6 @@
 """Models on Hugging Face: from the store when they are there, and otherwise fetched into it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from kcpp._errors import ModelError
@@ -12,17 +13,28 @@ from kcpp.models._progress import Report
 from kcpp.models._store import key, safe_name
 
 _Choice = GgufChoice | SafetensorsChoice
+_Test = Callable[[HubSource, _Choice], bool]
 
 
 def resolve_hub(source: HubSource, report: Report) -> Path:
+    return _as_gguf(source, _obtain(source, report, _is_stored), report)
+
+
+def download_hub(source: HubSource, report: Report) -> Path:
+    """The model's file, or its folder of safetensors, which is not converted."""
+    choice = _obtain(source, report, _is_downloaded)
+    return _as_gguf(source, choice, report) if isinstance(choice, GgufChoice) else _download_folder(source, choice)
+
+
+def _obtain(source: HubSource, report: Report, is_at_hand: _Test) -> _Choice:
     for listing in stored_listings(source.repository):
         try:
             choice = choose(source, listing)
         except ModelError:
             continue  # the repository may have gained the file since
-        if _is_stored(source, choice):
-            return _as_gguf(source, choice, report)
-    return _as_gguf(source, _fetch(source, report), report)
+        if is_at_hand(source, choice):
+            return choice
+    return _fetch(source, report, is_at_hand)
 
 
 def _download_folder(source: HubSource, choice: _Choice) -> Path:
@@ -52,6 +64,10 @@ def _conversion(source: HubSource, choice: SafetensorsChoice) -> Conversion:
 def _is_stored(source: HubSource, choice: _Choice) -> bool:
     if isinstance(choice, SafetensorsChoice) and _conversion(source, choice).path.is_file():
         return True
+    return _is_downloaded(source, choice)
+
+
+def _is_downloaded(source: HubSource, choice: _Choice) -> bool:
     return all(path.is_file() for path in _paths(source, choice))
 
 
@@ -61,7 +77,7 @@ def _as_gguf(source: HubSource, choice: _Choice, report: Report) -> Path:
     return _conversion(source, choice).run(_download_folder(source, choice), report)
 
 
-def _fetch(source: HubSource, report: Report) -> _Choice:
+def _fetch(source: HubSource, report: Report, is_at_hand: _Test) -> _Choice:
     from kcpp.models._download import Download, download_all
     from kcpp.models._hub_api import fetch_listing, file_url, hub_client
 
@@ -75,7 +91,7 @@ def _fetch(source: HubSource, report: Report) -> _Choice:
         ]
         if isinstance(choice, GgufChoice):
             download_all(client, downloads, downloads[0].path.stem, report)
-        elif not _is_stored(source, choice):
+        elif not is_at_hand(source, choice):
             conversion = _conversion(source, choice)
             total = sum(file.size for file in _files(choice))
             # The small files first: a model that cannot be converted is refused before its gigabytes are fetched.

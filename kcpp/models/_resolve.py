@@ -42,7 +42,7 @@ def resolve(
     `forced_version` is as --forceversion.
     """
     with reporting(on_progress) as report:
-        path = as_current_gguf(_find(source, report), forced_version, report)
+        path = as_current_gguf(find(source, report), forced_version, report)
     return ResolvedModel(path, path.stem)
 
 
@@ -65,7 +65,7 @@ def reporting(on_progress: Callable[[Progress], None] | None) -> Iterator[Report
         raise _disk_error(error) from error
 
 
-def _find(source: str, report: Report) -> Path:
+def find(source: str, report: Report) -> Path:
     pasted = source.strip()
     if not pasted:
         raise ModelError(f"No model was named. Give a GGUF file, a folder, a URL or a name such as {STARTER_MODEL}.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import otherarch
 from kcpp._errors import RequestError
 
 CONFIG_SUFFIXES = (".kcpps", ".kcppt")
@@ -46,7 +47,7 @@ class AdminFolder:
             return {}
         top = _entries(self._folder)
         paths = [*top, *(path for each in top for path in _entries(each))]
-        offered = (path for path in paths if path.suffix.lower() in SUFFIXES and _is_file(path))
+        offered = (path for path in paths if _is_offered(path))
         return dict(sorted((path.relative_to(self._folder).as_posix(), path) for path in offered))
 
 
@@ -57,8 +58,11 @@ def _entries(folder: Path) -> list[Path]:
         return []
 
 
-def _is_file(path: Path) -> bool:
+def _is_offered(path: Path) -> bool:
     try:
-        return path.is_file()
+        if path.suffix.lower() == ".bin" and path.is_file():
+            with path.open("rb") as file:
+                return otherarch.is_legacy(file.read(8))
+        return path.suffix.lower() in SUFFIXES and path.is_file()
     except OSError:
         return False
