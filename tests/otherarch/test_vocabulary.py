@@ -1,9 +1,11 @@
 """A converted model reads text as the original's tokenizer does, and keeps its special tokens and templates."""
 
+import io
 import json
 
 import gguf
 import pytest
+import sentencepiece as spm
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
 import otherarch
@@ -29,6 +31,12 @@ LLAMA3_WORDS = (
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
+TEKKEN_WORDS = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
 
 def split_then_bytes(pattern):
     return pre_tokenizers.Sequence(
@@ -36,13 +44,13 @@ def split_then_bytes(pattern):
     )
 
 
-def byte_level(pre_tokenizer, **options):
+def byte_level(pre_tokenizer, normalizer=None, **options):
     tokenizer = Tokenizer(models.BPE(**options))
     # Merges learnt across word boundaries make the result depend on where the pre-tokenizer cuts.
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(False, use_regex=False)
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     tokenizer.train_from_iterator(CORPUS, trainers.BpeTrainer(initial_alphabet=alphabet, show_progress=False))
-    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
     return tokenizer
 
 
@@ -75,6 +83,8 @@ KNOWN = {
     ),
     "llama-3": lambda: with_bos(byte_level(split_then_bytes(LLAMA3_WORDS), ignore_merges=True)),
     "llama-3-without-bos": lambda: byte_level(split_then_bytes(LLAMA3_WORDS), ignore_merges=True),
+    "qwen": lambda: byte_level(split_then_bytes(LLAMA3_WORDS.replace("{1,3}", "")), normalizers.NFC()),
+    "tekken": lambda: with_bos(byte_level(split_then_bytes(TEKKEN_WORDS), ignore_merges=True)),
     "llama-2": lambda: with_bos(sentencepiece(normalizers.Sequence([normalizers.Prepend("▁"), MARK_SPACES]))),
     "llama-2-without-prefix": lambda: sentencepiece(MARK_SPACES),
     "metaspace-without-prefix": lambda: sentencepiece(None, pre_tokenizers.Metaspace("▁", "never", split=False)),
@@ -127,6 +137,44 @@ def test_metaspace_with_prefix(tmp_path):
     # llama.cpp also adds the space before a leading space and after a special token, as SentencePiece does.
     texts = [text for text in TEXTS if not text.startswith((" ", "<"))]
     assert probe.tokenize(convert_with(tokenizer, tmp_path), texts) == encode(tokenizer, texts)
+
+
+def with_sentencepiece_file(folder, **changes):
+    like_llama = {"model_type": "bpe", "byte_fallback": True, "normalization_rule_name": "identity"}
+    options = like_llama | {"remove_extra_whitespaces": False, "vocab_size": 360, "minloglevel": 2} | changes
+    trained = io.BytesIO()
+    spm.SentencePieceTrainer.train(
+        sentence_iterator=iter(CORPUS[:-1]), model_writer=trained, hard_vocab_limit=False, num_threads=1, **options
+    )
+    write_checkpoint(folder, vocab_size=365)
+    (folder / "tokenizer.json").rename(folder / "unused.json")
+    (folder / "tokenizer.model").write_bytes(trained.getvalue())
+    return spm.SentencePieceProcessor(model_proto=trained.getvalue())
+
+
+@pytest.mark.parametrize("adds_space", [True, False])
+def test_sentencepiece_file(tmp_path, adds_space):
+    original = with_sentencepiece_file(tmp_path, add_dummy_prefix=adds_space)
+    write_json(tmp_path / "added_tokens.json", {"<|im_end|>": 362})
+    otherarch.convert(tmp_path, tmp_path / "out.gguf")
+    texts = TEXTS[:-1]  # SentencePiece itself does not know special tokens by their text
+    expected = [*original.encode(texts, add_bos=True), [1, 362]]
+    assert probe.tokenize(tmp_path / "out.gguf", [*texts, "<|im_end|>"]) == expected
+
+
+@pytest.mark.parametrize("change", [{"model_type": "unigram"}, {"remove_extra_whitespaces": True}], ids=str)
+def test_other_sentencepiece_files_are_refused(tmp_path, change):
+    with_sentencepiece_file(tmp_path, **change)
+    with pytest.raises(otherarch.ConversionError, match=r"tokenizer\.model .* would misread text"):
+        tokenizer_fields(tmp_path)
+
+
+def test_cut_sentencepiece_file(tmp_path):
+    data = with_sentencepiece_file(tmp_path).serialized_model_proto()
+    for length in range(1, len(data), 397):
+        (tmp_path / "tokenizer.model").write_bytes(data[:length])
+        with pytest.raises(otherarch.ConversionError, match=r"tokenizer\.model is damaged"):
+            tokenizer_fields(tmp_path)
 
 
 @pytest.mark.parametrize("family", UNKNOWN)
