@@ -1,0 +1,30 @@
+// Decides how much of each draft is worth its rows.
+#pragma once
+
+#include "adapter/drafting/step_costs.h"
+
+#include <functional>
+#include <vector>
+
+namespace kcpp {
+
+// One request of the step.
+struct Bid {
+    std::vector<double> reach; // of each token of its draft, and so falling
+    int lanes = 1;
+    int unread = 1;
+    double pace = 1; // tokens that it has lately written in the time of a step with no drafts
+    // Memory that cannot be rewound is copied before a draft longer than `free_undo`. If any of that is wrong, the copy
+    // is put back and the right part read again.
+    int free_undo = 0;
+    double copy_seconds = 0;
+};
+
+StepShape shape_of(const std::vector<Bid>& bids, const std::vector<int>& lengths);
+
+// The lengths that promise the most tokens for the time, where time is worth what it has lately brought. They take at
+// most `spare_rows` together, and are all 0 unless that is clearly worse.
+std::vector<int> choose_lengths(const std::vector<Bid>& bids, int spare_rows,
+                                const std::function<double(const StepShape&)>& seconds_for);
+
+} // namespace kcpp
