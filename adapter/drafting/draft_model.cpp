@@ -155,7 +155,7 @@ const float* DraftModel::logits_at(int batch_index, int size) {
 }
 
 std::vector<Guess> DraftModel::guess(const std::vector<Draft*>& drafts, Sampler& sampler, bool is_trial) {
-    std::vector<Guess> guesses(drafts.size());
+    std::vector<Guess> guesses(drafts.size(), {no_token, Source::drafter});
     try {
         Batch batch;
         std::vector<int> ends = {0};
