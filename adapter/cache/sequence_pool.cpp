@@ -16,6 +16,7 @@ void SequencePool::Sequence::keep_first(int length) {
     transcript.keep_first(length);
     cells.resize(length);
     checkpoints.drop_after(length);
+    undo = undo.length <= length ? undo : Checkpoint{};
 }
 
 int SequencePool::Sequence::cells_shared_with(const Sequence& other) const {
@@ -108,6 +109,7 @@ void SequencePool::release(SequenceId id) {
     }
     close_gaps(id);
     sequences_.at(id).busy = false;
+    sequences_.at(id).undo = {};
     sequences_.at(id).last_used = ++uses_;
 }
 
@@ -167,9 +169,31 @@ void SequencePool::rewind(SequenceId id, int length) {
     }
 }
 
+bool SequencePool::prepare_undo(SequenceId id) {
+    Checkpoint& undo = sequences_.at(id).undo;
+    if (runner_.shape().kind != MemoryKind::recurrent || undo.length == length(id)) {
+        return false;
+    }
+    undo = {}; // so that two are never held
+    undo = {length(id), Landmark::none, std::make_shared<const State>(runner_.save_checkpoint(id))};
+    return true;
+}
+
+void SequencePool::take_back(SequenceId id, int tokens) {
+    const int kept = length(id) - tokens;
+    if (tokens > 0 && tokens <= runner_.shape().rollback && runner_.remove(id, kept, to_the_end)) {
+        sequences_.at(id).keep_first(kept);
+    } else {
+        rewind(id, kept);
+    }
+}
+
 void SequencePool::return_to_checkpoint(SequenceId id, int length) {
     Sequence& sequence = sequences_.at(id);
     const Checkpoint* checkpoint = sequence.checkpoints.latest_within(length);
+    if (sequence.undo.length <= length && sequence.undo.length > (checkpoint != nullptr ? checkpoint->length : 0)) {
+        checkpoint = &sequence.undo;
+    }
     if (checkpoint != nullptr && runner_.restore_checkpoint(id, *checkpoint->state) &&
         runner_.remove(id, checkpoint->length, to_the_end)) {
         sequence.keep_first(checkpoint->length);

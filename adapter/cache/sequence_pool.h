@@ -59,6 +59,11 @@ class SequencePool {
     void discard_unrecorded(const Batch& batch);
     // Goes back to `length` tokens, or as far before that as it must: to a checkpoint, or to nothing.
     void rewind(SequenceId id, int length);
+    // Copies a recurrent state, outside the checkpoints and their budget, before tokens are read that may be taken
+    // back. False if there was no need.
+    bool prepare_undo(SequenceId id);
+    // As rewind(), for the last tokens of the step just made.
+    void take_back(SequenceId id, int tokens);
     // Appends the tokens of `saved` up to `end`, from their state. False, with nothing added, if that has no room.
     bool restore(SequenceId id, const Transcript& saved, int end, const State& state);
 
@@ -99,6 +104,7 @@ class SequencePool {
         std::vector<uint64_t> cells; // a serial number for each token's cell, equal where the cell is shared
         std::deque<Parked> parked;
         Checkpoints checkpoints;
+        Checkpoint undo; // of no tokens, if there is none
         bool busy = false;
         bool outdated = false;
         uint64_t last_used = 0;

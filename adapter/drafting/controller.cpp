@@ -161,6 +161,9 @@ void DraftController::ask_drafter(const std::vector<Draft*>& drafts, Sampler& sa
 }
 
 void DraftController::note_step(double seconds) {
+    if (writers_ == 0) {
+ return;
+ }
     costs_.note(shape_, seconds);
     seconds_for_trials_ += share_for_trials * (options_.fixed_costs ? seconds_for(shape_) : seconds);
 }
@@ -168,7 +171,9 @@ void DraftController::note_step(double seconds) {
 void DraftController::note_other_step() {
     writers_ = 0;
     shape_ = {0};
-    plain_share_ = 1;
+    for (auto& [id, memory] : requests_) {
+ memory.draft.reset();
+ }
 }
 
 void DraftController::note_copy(double seconds) {

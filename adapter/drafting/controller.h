@@ -21,7 +21,7 @@ class DraftController {
 
     // A draft for each, often empty. `writers` must be all that the step holds.
     std::vector<Tokens> propose(const std::vector<Writer>& writers, int spare_rows, Sampler& sampler);
-    // Of the step that was proposed last.
+    // It counts only if the step was as proposed.
     void note_step(double seconds);
     // A step of another kind, or one that went otherwise than proposed.
     void note_other_step();

@@ -38,6 +38,17 @@ class Reply {
     // How often each ban has sent the reply back.
     const std::map<int, int>& rewinds() const { return rewinds_; }
 
+    // What the next token will be drawn with, for guessing it.
+    struct Outset {
+        SamplerState sampler;
+        std::optional<GrammarState> grammar; // if one applies
+        int attempt;
+    };
+    Outset outset() const {
+        const State& state = positions_.back().state;
+        return {state.sampler, state.grammar_applies ? std::optional(state.grammar) : std::nullopt, attempt_};
+    }
+
     // Given the logits that follow tokens(), either adds one token or goes back some. Says so if the reply has ended.
     std::optional<Finish> write(Sampler& sampler, const float* logits, const float* negative_logits);
     // Keeps the first tokens. Throws if text after them has been released.

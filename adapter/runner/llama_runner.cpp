@@ -14,6 +14,13 @@ MemoryKind memory_kind_of(const llama_model& model) {
     return llama_model_n_swa(&model) > 0 ? MemoryKind::window : MemoryKind::rewindable;
 }
 
+void attach_threads(common_threadpools& pools, llama_context& context, const llama_context_params& parameters) {
+    common_params threading;
+    threading.cpuparams.n_threads = parameters.n_threads;
+    threading.cpuparams_batch.n_threads = parameters.n_threads_batch;
+    pools.init(&context, threading);
+}
+
 LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context_params& parameters,
                          kernels::InstructionSet instruction_set)
     : model_(std::move(model)), kernels_(instruction_set) {
@@ -27,10 +34,7 @@ LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context
     batch_ = common_batch(context_.get());
     positions_.resize(llama_n_seq_max(context_.get()));
 
-    common_params threading;
-    threading.cpuparams.n_threads = parameters.n_threads;
-    threading.cpuparams_batch.n_threads = parameters.n_threads_batch;
-    threadpools_.init(context_.get(), threading);
+    attach_threads(threadpools_, *context_, parameters);
 
     llama_set_abort_callback(
         context_.get(),
@@ -47,6 +51,7 @@ LlamaRunner::LlamaRunner(std::shared_ptr<llama_model> model, const llama_context
     scratch_ = scratch_sequences(shape_.kind) > 0 ? shape_.sequences : no_sequence;
     shape_.batch_size = static_cast<int>(llama_n_batch(context_.get()));
     shape_.outputs = std::min(static_cast<int>(parameters.n_outputs_max), shape_.batch_size);
+    shape_.rollback = static_cast<int>(llama_n_rs_seq(context_.get()));
     // Without rotary positions llama.cpp would move only the labels.
     shape_.can_shift = shape_.kind == MemoryKind::rewindable && llama_memory_can_shift(memory_) &&
                        llama_model_rope_type(model_.get()) != LLAMA_ROPE_TYPE_NONE;
@@ -83,6 +88,9 @@ DecodeResult LlamaRunner::decode(const Batch& batch, const std::function<bool()>
     case 0:
         // A GPU would otherwise still be computing, and the scheduler's clock would miss that time.
         llama_synchronize(context_.get());
+        if (follower_ != nullptr) {
+            follower_->after_step(batch_);
+        }
         return DecodeResult::done;
     case 1:
         for (const BatchEntry& entry : batch) {
@@ -122,6 +130,9 @@ bool LlamaRunner::remove(SequenceId sequence, int begin, int end) {
     if (is_removed && end == to_the_end) {
         map.keep_first(begin);
     }
+    if (follower_ != nullptr) {
+ follower_->after_removal(sequence);
+ }
     return is_removed;
 }
 
@@ -129,6 +140,9 @@ void LlamaRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
     PositionMap& map = positions_.at(to) = positions_.at(from);
     llama_memory_seq_cp(memory_, from, to, map.position_of(begin), map.position_of(end));
     map.keep_first(end);
+    if (follower_ != nullptr && begin == 0) {
+ follower_->after_copy(from, to);
+ }
 }
 
 void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
@@ -138,6 +152,9 @@ void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
     }
     llama_memory_seq_add(memory_, sequence, begin, end, distance);
     shift_pending_ = true;
+    if (follower_ != nullptr) {
+ follower_->after_shift(sequence);
+ }
 }
 
 // A state saved now would pair the new positions with the old keys. Only a decode turns them, even one with no room.

@@ -2,7 +2,7 @@
 
 #include "adapter/kernels/kernels.h"
 #include "adapter/media/position_map.h"
-#include "adapter/runner/runner.h"
+#include "adapter/runner/llama_follower.h"
 
 #include <common.h>
 #include <llama-cpp.h>
@@ -17,6 +17,9 @@ MemoryKind memory_kind_of(const llama_model& model);
 constexpr int scratch_sequences(MemoryKind kind) {
     return kind == MemoryKind::rewindable ? 1 : 0;
 }
+
+// `pools` must outlive the context.
+void attach_threads(common_threadpools& pools, llama_context& context, const llama_context_params& parameters);
 
 class LlamaRunner final : public Runner {
   public:
@@ -40,6 +43,9 @@ class LlamaRunner final : public Runner {
     bool restore_checkpoint(SequenceId sequence, const State& state) override;
     std::shared_ptr<const Adapter> load_adapter(const AdapterFile& file) override;
 
+    llama_context* context() const { return context_.get(); }
+    void set_follower(LlamaFollower* follower) { follower_ = follower; }
+
   private:
     void apply_adapters(const AdapterSet& adapters) override;
     template <typename Use> auto with_range(SequenceId sequence, int begin, int end, const Use& use);
@@ -58,6 +64,7 @@ class LlamaRunner final : public Runner {
     SequenceId scratch_ = no_sequence;   // empty between calls
     std::function<bool()> should_stop_;
     bool shift_pending_ = false;
+    LlamaFollower* follower_ = nullptr;
 };
 
 } // namespace kcpp

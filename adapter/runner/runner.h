@@ -29,6 +29,7 @@ struct MemoryShape {
     int outputs = 0;    // the most of them that want logits
     bool can_shift = false;
     double cell_bytes = 0;
+    int rollback = 0; // a recurrent sequence can lose this many tokens, just after a step that had more of it
 };
 
 struct Segment;

@@ -27,6 +27,8 @@ struct Usage {
     double generation_seconds = 0;
     int trimmed_messages = 0;
     int reasoning_tokens = 0;
+    int drafted_tokens = 0;
+    int accepted_drafts = 0;
 };
 
 struct ScoredToken {

@@ -121,7 +121,8 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompt
       reader_(std::move(prompts.reader)), owners_(owners_for(options)),
       may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
       cache_prompt_(options.cache_prompt),
-      exact_cache_(options.exact_cache || options.score_prompt || !options.cache_prompt), stream_(options.stream) {
+      exact_cache_(options.exact_cache || options.score_prompt || !options.cache_prompt), stream_(options.stream),
+ may_draft_(options.may_draft), prediction_(toolkit.model.vocabulary->tokenize(options.prediction)) {
     for (int& start : message_starts_) {
         start = usage_.prompt_tokens - start;
     }
@@ -181,6 +182,15 @@ int Request::drop_oldest(int divisor) {
         lost = lane.drop(lost);
     }
     return lost;
+}
+
+int Request::longest_draft() const {
+    return may_draft_ ? std::min(reply_.tokens_left() - 1, context_size_ - count(tokens(main_lane))) : 0;
+}
+
+void Request::note_draft(int drafted, int accepted) {
+    usage_.drafted_tokens += drafted;
+    usage_.accepted_drafts += accepted;
 }
 
 void Request::note_admitted(Clock::time_point when, int reused, int approximate) {

@@ -19,6 +19,7 @@ struct RequestOptions {
     std::string suffix;
     std::string negative_prompt;
     std::string cache_key;
+    std::string prediction;
     std::vector<AdapterUse> adapter_uses;
     AdapterSet adapters; // which the engine finds for those
     ReplyOptions reply;
@@ -30,6 +31,7 @@ struct RequestOptions {
     bool exact_cache = false;
     bool score_prompt = false;
     bool stream = true;
+    bool may_draft = true;
 };
 
 // A request has one lane for its prompt and, under guidance, a second for its negative prompt. Both go on with the
@@ -67,6 +69,13 @@ class Request {
     bool has_outgrown_context() const;
     // Drops the oldest tokens after the kept ones from every lane: about one part in `divisor`. Gives how many.
     int drop_oldest(int divisor);
+
+    uint64_t owner() const { return owners_.front(); }
+    const Tokens& prediction() const { return prediction_; }
+    bool may_draft() const { return may_draft_; }
+    // A draft ends before the reply's last token, and before the context would have to lose text.
+    int longest_draft() const;
+    void note_draft(int drafted, int accepted);
 
     void cancel() { cancelled_ = true; }
     bool cancelled() const { return cancelled_; }
@@ -111,6 +120,8 @@ class Request {
     bool cache_prompt_;
     bool exact_cache_;
     bool stream_;
+    bool may_draft_;
+    Tokens prediction_;
     bool has_sent_text_ = false;
     std::vector<ScoredToken> prompt_scores_;
     int scored_ = 0;

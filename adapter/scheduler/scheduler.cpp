@@ -13,9 +13,10 @@ constexpr int divisor_with_reading = 2;
 
 } // namespace
 
-Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit)
+Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit, const DraftOptions& drafting)
     : runner_(*model.runner), kind_(runner_.shape().kind), parallel_requests_(model.facts.parallel_requests),
       emit_(std::move(emit)), cache_(model, cache), pool_(cache_.pool()), sampler_(*model.vocabulary),
+ drafts_(drafting, runner_.shape(), nullptr),
       encoder_(model.projector ? std::make_unique<Encoder>(model.projector->shares_cores) : nullptr) {}
 
 void Scheduler::warm_up() {
@@ -23,6 +24,7 @@ void Scheduler::warm_up() {
         throw std::runtime_error("the model's memory has no room for a first step");
     }
     runner_.remove(0, 0, to_the_end);
+    drafts_.warm_up();
 }
 
 void Scheduler::step() {
@@ -73,12 +75,15 @@ void Scheduler::finish_cancelled() {
 // True if the batch is now in the model's memory.
 bool Scheduler::compute() {
     try {
-        while (true) {
+        for (bool may_draft = drafts_.longest() > 0;;) {
             const MemoryShape& shape = runner_.shape();
             const AdapterSet& adapters = turns_.choose(running_);
-            const Batch batch = compose_batch(running_, pool_, shape, pacer_.chunk(shape.batch_size));
+            Batch batch = compose_batch(running_, pool_, shape, pacer_.chunk(shape.batch_size));
             if (batch.empty()) {
                 return false; // all wait for the encoder
+            }
+            if (!may_draft || !add_drafts(batch)) {
+                drop_drafts();
             }
             if (!pool_.make_room(count(batch))) {
                 pause_youngest();
@@ -90,12 +95,7 @@ bool Scheduler::compute() {
             const bool with_shift = runner_.has_pending_shift();
             const DecodeResult result = runner_.decode(batch, [this] { return is_batch_abandoned(); });
             if (result == DecodeResult::done) {
-                const double seconds = seconds_between(started, Clock::now());
-                // After a change of adapters, much of a short step's time went into planning it.
-                if (!changes_adapters || seconds > cheap_seconds) {
-                    cache_.meter().note_step(count(batch), seconds, with_shift);
-                }
-                pacer_.record(with_shift ? 0 : count(batch), seconds);
+                note_cost(batch, seconds_between(started, Clock::now()), with_shift, changes_adapters);
                 pool_.record(batch);
                 return true;
             }
@@ -104,7 +104,8 @@ bool Scheduler::compute() {
                 return false;
             }
             // The books count the main pool, but a sliding window has a smaller one of its own.
-            if (!pool_.evict_one()) {
+            may_draft = false;
+            if (!drop_drafts() && !pool_.evict_one()) {
                 pause_youngest();
             }
         }
@@ -120,6 +121,22 @@ bool Scheduler::compute() {
     }
 }
 
+void Scheduler::note_cost(const Batch& batch, double seconds, bool with_shift, bool changes_adapters) {
+    // After a change of adapters, much of a short step's time went into planning it.
+    if (!with_shift && !changes_adapters) {
+        drafts_.note_step(seconds);
+    }
+    // Every row of a draft has logits, so it costs more than a prompt's.
+    const auto has_draft = [](const Running& running) { return !running.draft.empty(); };
+    if (!with_shift && std::any_of(running_.begin(), running_.end(), has_draft)) {
+        return;
+    }
+    if (!changes_adapters || seconds > cheap_seconds) {
+        cache_.meter().note_step(count(batch), seconds, with_shift);
+    }
+    pacer_.record(with_shift ? 0 : count(batch), seconds);
+}
+
 // Other kinds of memory would lose all since their last checkpoint, which is worth more than the rest of one step.
 bool Scheduler::is_batch_abandoned() const {
     return kind_ == MemoryKind::rewindable && std::all_of(running_.begin(), running_.end(), [](const Running& running) {
@@ -132,12 +149,16 @@ void Scheduler::advance(Running& running) {
         return;
     }
     Request& request = *running.request;
+    if (!running.draft.empty()) {
+        write_tokens(running);
+        return;
+    }
     for (int lane = 0; lane < request.lanes(); ++lane) {
         take_in_chunk(running, lane);
     }
     request.note_read(running.unread(pool_, main_lane));
     if (running.unread(pool_) == 0) {
-        write_token(running);
+        write_tokens(running);
     } else if (request.reply().length() == 0) {
         emit_(request.progress_event());
     }
@@ -153,32 +174,25 @@ void Scheduler::take_in_chunk(const Running& running, int lane) {
             request.score_next_prompt_token(runner_.logits(first_index + offset));
         }
     }
-    if (kind_ == MemoryKind::rewindable || chunk == 0) {
+    checkpoint_if_due(running, lane, chunk);
+}
+
+void Scheduler::checkpoint_if_due(const Running& running, int lane, int grown_by) {
+    if (kind_ == MemoryKind::rewindable || grown_by <= 0) {
         return;
     }
+    const Request& request = *running.request;
+    const SequenceId sequence = running.lanes[lane].sequence;
+    const std::map<int, Landmark>& stops = running.lanes[lane].stops;
+    const int length = pool_.length(sequence);
     // Counted from the prompt's end, so that one dropped for its size is not saved again at every step.
     const int into_reply = length - request.prompt_length(lane);
     const int interval = std::min(cache_.options().checkpoint_interval,
                                   request.reply().rules().bans ? checkpoint_interval_with_bans : to_the_end);
     if (const auto stop = stops.find(length); stop != stops.end()) {
         pool_.checkpoint(sequence, stop->second);
-    } else if (into_reply > 0 && into_reply % interval == 0) {
+    } else if (into_reply >= interval && into_reply % interval < grown_by) {
         pool_.checkpoint(sequence, Landmark::none);
-    }
-}
-
-void Scheduler::write_token(Running& running) {
-    Request& request = *running.request;
-    const auto last_logits = [&](int lane) {
-        return runner_.logits(running.lanes[lane].first_index + running.lanes[lane].chunk - 1);
-    };
-    emit(request.take_prompt_scores_event());
-    const float* negative_logits = request.lanes() == 2 ? last_logits(negative_lane) : nullptr;
-    if (const auto end = request.write(sampler_, last_logits(main_lane), negative_logits)) {
-        finish(running, *end);
-    } else {
-        cut_to_kept_tokens(running);
-        emit(request.take_text_event(/*ended=*/false));
     }
 }
 
@@ -209,10 +223,14 @@ void Scheduler::finish(Running& running, const Finish& finish) {
     // Ending can take tokens back too, and what the client never saw is not worth its cells.
     const Request& request = *running.request;
     pool_.rewind(running.lanes.front().sequence, count(request.tokens(main_lane)));
+    if (request.may_draft()) {
+        drafts_.remember_reply(request.reply(), request.owner());
+    }
     release_lanes(running);
 }
 
 void Scheduler::release_lanes(Running& running) {
+    drafts_.forget(running.request->id());
     // The main lane goes last, as the most recently used.
     for (; !running.lanes.empty(); running.lanes.pop_back()) {
         pool_.release(running.lanes.back().sequence);

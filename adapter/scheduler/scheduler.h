@@ -4,6 +4,7 @@
 
 #include "adapter/adapters/adapter_turns.h"
 #include "adapter/cache/smartcache.h"
+#include "adapter/drafting/controller.h"
 #include "adapter/media/encoder.h"
 #include "adapter/scheduler/batching.h"
 #include "adapter/scheduler/chunk_pacer.h"
@@ -16,7 +17,8 @@ namespace kcpp {
 // Used by one thread only.
 class Scheduler {
   public:
-    Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit);
+    Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit,
+ const DraftOptions& drafting = {0, {}});
 
     // Computes one throwaway step, so that the first request pays for no page faults or thread starts.
     void warm_up();
@@ -44,11 +46,18 @@ class Scheduler {
     void pause_youngest();
 
     void encode_media(); // in media_steps.cpp
+    // In speculation.cpp.
+    bool add_drafts(Batch& batch);
+    void append_with_draft(Running& running, const Batch& plain, Batch& batch);
+    bool drop_drafts();
+    void write_tokens(Running& running);
+
     bool compute();
+    void note_cost(const Batch& batch, double seconds, bool with_shift, bool changes_adapters);
     bool is_batch_abandoned() const;
     void advance(Running& running);
     void take_in_chunk(const Running& running, int lane);
-    void write_token(Running& running);
+    void checkpoint_if_due(const Running& running, int lane, int grown_by);
     void cut_to_kept_tokens(const Running& running);
     void roll_context(Running& running);
 
@@ -66,6 +75,7 @@ class Scheduler {
     SequencePool& pool_;
     Sampler sampler_;
     ChunkPacer pacer_;
+    DraftController drafts_;
     std::unique_ptr<Encoder> encoder_; // if the model has a projector
     AdapterTurns turns_;
     std::deque<std::shared_ptr<Request>> waiting_;

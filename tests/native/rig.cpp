@@ -77,7 +77,7 @@ TemporaryFolder::~TemporaryFolder() {
     std::filesystem::remove_all(path, ignored);
 }
 
-Rig::Rig(Model opened, const CacheOptions& cache, CutStyle cuts)
+Rig::Rig(Model opened, const CacheOptions& cache, CutStyle cuts, const DraftOptions& drafting)
     : model(std::move(opened)), toolkit(model, false, cuts), scheduler(model, cache, [this](Event event) {
           Job& job = jobs.at(event.request_id);
           CHECK_FALSE(job.finished());
@@ -86,7 +86,7 @@ Rig::Rig(Model opened, const CacheOptions& cache, CutStyle cuts)
               job.scores.insert(job.scores.end(), event.scores.begin(), event.scores.end());
           }
           job.events.push_back(std::move(event));
-      }) {
+      }, drafting) {
     scheduler.warm_up();
 }
 
