@@ -237,6 +237,16 @@ typedef struct kcpp_rope_options {
     float yarn_beta_slow;
 } kcpp_rope_options;
 
+/* docs/drafting.md says where drafts come from, and how they are chosen. */
+typedef struct kcpp_draft_options {
+    size_t size;
+    const char* path; /* a GGUF file with a draft model or a trained drafter; may be empty */
+    size_t path_length;
+    const kcpp_placement* placement; /* of that file; NULL: the defaults */
+    int32_t longest;       /* tokens in one draft, of which 63 can be used; 0: draft nothing, from any source */
+    int32_t no_own_layers; /* do not load the model's multi-token prediction layers */
+} kcpp_draft_options;
+
 typedef struct kcpp_model_options {
     size_t size;
     const char* path; /* a GGUF file, or the first part of a split one */
@@ -251,8 +261,8 @@ typedef struct kcpp_model_options {
     uint64_t available_memory; /* bytes of RAM that are free now; 0: assume that the model fits, with none spare */
     kcpp_progress_callback on_progress; /* may be NULL */
     void* user_data;
-    const kcpp_cache_options* cache; /* NULL: the defaults, with no disk cache */
-    const kcpp_placement* placement; /* NULL: the defaults, with `gpu_layers`, which is otherwise not read */
+    const kcpp_cache_options* cache;    /* NULL: the defaults, with no disk cache */
+    const kcpp_placement* placement;    /* NULL: the defaults, with `gpu_layers`, which is otherwise not read */
     const kcpp_weight_options* weights; /* for these three, NULL is the defaults */
     const kcpp_compute_options* compute;
     const kcpp_rope_options* rope;
@@ -260,6 +270,7 @@ typedef struct kcpp_model_options {
     const kcpp_strings* rpc_hosts;          /* each is HOST:PORT; their devices count as GPUs */
     int32_t active_experts;                 /* 0: as the file says */
     int32_t vocabulary_only;                /* load no weights: the functions for text work, and requests are refused */
+    const kcpp_draft_options* drafts;       /* NULL: the defaults, with up to 32 tokens */
 } kcpp_model_options;
 
 /* Works out, without loading any weights, what kcpp_model_open would choose and take. Writes a JSON object:
@@ -310,10 +321,10 @@ typedef struct kcpp_model_info {
 KCPP_API kcpp_status kcpp_model_describe(const kcpp_model* model, kcpp_model_info* info, kcpp_error* error);
 
 typedef enum kcpp_property {
-    KCPP_PROPERTY_ARCHITECTURE = 0,  /* such as "llama" */
-    KCPP_PROPERTY_QUANTIZATION = 1,  /* such as "Q8_0" */
-    KCPP_PROPERTY_CHAT_TEMPLATE = 2, /* the Jinja source; empty if there is none, and chats are then ChatML */
-    KCPP_PROPERTY_DEVICES = 3,       /* what computes, as a line for the user */
+    KCPP_PROPERTY_ARCHITECTURE = 0,   /* such as "llama" */
+    KCPP_PROPERTY_QUANTIZATION = 1,   /* such as "Q8_0" */
+    KCPP_PROPERTY_CHAT_TEMPLATE = 2,  /* the Jinja source; empty if there is none, and chats are then ChatML */
+    KCPP_PROPERTY_DEVICES = 3,        /* what computes, as a line for the user */
     KCPP_PROPERTY_TEMPLATE_NAMES = 4, /* of the file's other chat templates, each followed by a line break */
     KCPP_PROPERTY_NOTES = 5, /* on options that had no effect and on what will be slow, likewise one to a line */
     KCPP_PROPERTY_MEMORY = 6 /* what it takes, as kcpp_model_estimate writes it */
@@ -549,6 +560,8 @@ typedef struct kcpp_request {
     int32_t explain_scores; /* scores also say what the samplers and bans did; see kcpp_token_score */
     const kcpp_adapter_use* adapters;
     size_t adapter_count;
+    const char* prediction; /* text that the reply may resemble, to draft from; a cache_prompt of 0 drafts nothing */
+    size_t prediction_length;
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -621,6 +634,8 @@ typedef struct kcpp_event {
     size_t reasoning_length;
     size_t tool_calls_length;
     int32_t approximate_tokens; /* of reused_tokens, those that are not as a cold read would have left them */
+    int32_t drafted_tokens;     /* guessed ahead and checked */
+    int32_t accepted_drafts;    /* those of them that saved a step */
 } kcpp_event;
 
 /* What took a token out of the draw. From KCPP_REMOVAL_TOP_K on, each is a stage of kcpp_sampling. */

@@ -48,7 +48,8 @@ CutStyle cut_style_for(const Model& model, const CacheOptions& options) {
 Engine::Engine(const LoadOptions& options)
     : model_(validate_and_load(options)), path_(options.path),
       toolkit_(model_, options.no_bos_token, cut_style_for(model_, options.cache)), events_(event_gathering),
-      scheduler_(model_, options.cache, [this](Event event) { publish(std::move(event)); }),
+      scheduler_(
+          model_, options.cache, [this](Event event) { publish(std::move(event)); }, options.drafts),
       cache_ram_budget_(scheduler_.cache().ram_budget()), cache_disk_budget_(scheduler_.cache().disk_budget()),
       caches_prompts_(options.cache.reuse != Reuse::none) {
     std::promise<void> warm;
@@ -66,6 +67,8 @@ bool Engine::submit(RequestOptions options) {
     if (model_.facts.is_vocabulary_only) {
         AbsentRunner::refuse();
     }
+    // Whoever asks for a cold read wants the same rounding each time, and drafts depend on the clock.
+    options.may_draft = options.cache_prompt;
     options.cache_prompt = options.cache_prompt && caches_prompts_;
     options.adapters = adapters_.set_of(options.adapter_uses);
     auto request = std::make_shared<Request>(options, toolkit_);

@@ -59,5 +59,7 @@ RECORDS_SCHEMA: dict[str, Any] = {
 
 # New text, with nothing to copy from, in SmolLM2's chat format.
 _CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
-CODE_PROMPT = _CHAT.format("Write a Python class for a ferry's timetable, with methods to add, cancel and find departures.")
+CODE_PROMPT = _CHAT.format(
+    "Write a Python class for a ferry's timetable, with methods to add, cancel and find departures."
+)
 ESSAY_PROMPT = _CHAT.format("Explain in a few paragraphs why there are tides, and how they affect a ferry service.")

@@ -117,6 +117,15 @@ void translate_loading(const kcpp_model_options& given, LoadOptions& options) {
     if (given.rope != nullptr) {
         options.rope = translate(sized(given.rope, "rope"));
     }
+    if (given.drafts != nullptr) {
+        const kcpp_draft_options& drafts = sized(given.drafts, "drafts");
+        options.drafts.longest = std::min(within(drafts.longest, 0, any, "longest"), longest_draft_allowed);
+        options.drafter.path = text_of(drafts.path, drafts.path_length, "drafts");
+        options.drafter.no_own_layers = drafts.no_own_layers != 0;
+        if (drafts.placement != nullptr) {
+            options.drafter.placement = translate(sized(drafts.placement, "placement"));
+        }
+    }
     options.overrides.entries = texts_of(given.metadata_overrides, "metadata_overrides");
     options.overrides.active_experts = within(given.active_experts, 0, any, "active_experts");
     options.rpc_hosts = texts_of(given.rpc_hosts, "rpc_hosts");

@@ -215,6 +215,7 @@ RequestOptions translate(const kcpp_request& given) {
     options.suffix_first = given.suffix_first != 0;
     options.cache_prompt = given.cache_prompt != 0;
     options.exact_cache = given.exact_cache != 0;
+    options.prediction = text_of(given.prediction, given.prediction_length, "prediction");
     options.cache_key = text_of(given.cache_key, given.cache_key_length, "cache_key");
     for (const auto& use : copy_of<std::vector<kcpp_adapter_use>>(given.adapters, given.adapter_count, "adapters")) {
         options.adapter_uses.push_back({sized(&use, "adapters").id, use.scale, use.first_layer, use.last_layer});
@@ -232,6 +233,8 @@ std::string translate(const Event& event, kcpp_event& result) {
     result.prompt_tokens = event.usage.prompt_tokens;
     result.trimmed_tokens = event.usage.trimmed_tokens;
     result.reused_tokens = event.usage.reused_tokens;
+    result.drafted_tokens = event.usage.drafted_tokens;
+    result.accepted_drafts = event.usage.accepted_drafts;
     result.approximate_tokens = event.usage.approximate_tokens;
     result.read_tokens = event.usage.read_tokens;
     result.generated_tokens = event.usage.generated_tokens;

@@ -62,7 +62,8 @@ std::vector<Tokens> DraftController::propose(const std::vector<Writer>& writers,
     std::vector<Draft*> drafts;
     std::vector<Bid> bids;
     for (Writer writer : writers) {
-        const bool may_draft = (costs_.is_measured() || options_.fixed_costs) && writer.unread <= most_unread_before_draft;
+        const bool may_draft =
+            (costs_.is_measured() || options_.fixed_costs) && writer.unread <= most_unread_before_draft;
         writer.longest = may_draft ? std::min({writer.longest, options_.longest, spare_rows / writer.lanes}) : 0;
         Memory& memory = memory_of(writer);
         drafts.push_back(&memory.draft.emplace(writer, memory.lookup, memory.acceptance));
@@ -81,7 +82,8 @@ std::vector<Tokens> DraftController::propose(const std::vector<Writer>& writers,
     const std::vector<int> lengths =
         choose_lengths(bids, spare_rows, [this](const StepShape& shape) { return seconds_for(shape); });
     const int last_rows = std::exchange(shape_, shape_of(bids, lengths)).rows;
-    plain_share_ = seconds_for(shape_of(bids, std::vector<int>(bids.size()))) / (seconds_for(shape_) + drafter_seconds_);
+    plain_share_ =
+        seconds_for(shape_of(bids, std::vector<int>(bids.size()))) / (seconds_for(shape_) + drafter_seconds_);
     shape_.reshaped = shape_.rows != last_rows;
 
     std::vector<Tokens> chosen;
@@ -162,8 +164,8 @@ void DraftController::ask_drafter(const std::vector<Draft*>& drafts, Sampler& sa
 
 void DraftController::note_step(double seconds) {
     if (writers_ == 0) {
- return;
- }
+        return;
+    }
     costs_.note(shape_, seconds);
     seconds_for_trials_ += share_for_trials * (options_.fixed_costs ? seconds_for(shape_) : seconds);
 }
@@ -172,8 +174,8 @@ void DraftController::note_other_step() {
     writers_ = 0;
     shape_ = {0};
     for (auto& [id, memory] : requests_) {
- memory.draft.reset();
- }
+        memory.draft.reset();
+    }
 }
 
 void DraftController::note_copy(double seconds) {

@@ -78,8 +78,8 @@ DraftModel::View DraftModel::view_for(const Draft& draft, bool is_trial) const {
         const bool is_continued = view.held >= least_run_worth_keeping;
         return std::pair(is_continued ? view.held : 0, ~slots_[view.sequence].last_used);
     };
-    const auto own = std::find_if(slots_.begin(), slots_.end(),
-                                  [&](const Slot& slot) { return slot.request == draft.writer().id; });
+    const auto own =
+        std::find_if(slots_.begin(), slots_.end(), [&](const Slot& slot) { return slot.request == draft.writer().id; });
     for (SequenceId sequence = 0; sequence < count(slots_); ++sequence) {
         if (own != slots_.end() ? own == slots_.begin() + sequence : !slots_[sequence].request) {
             const View view = best_view_in(draft, sequence);

@@ -14,7 +14,7 @@ struct DraftOptions {
         double drafter = 0;
     };
 
-    int longest = usual_longest_draft; // 0: none
+    int longest = usual_longest_draft;     // 0: none
     std::optional<FixedCosts> fixed_costs; // in place of measured ones, for tests
 };
 

@@ -17,7 +17,7 @@ constexpr int source_count = 5;
 struct Guess {
     Token token = no_token;
     Source source = Source::own_text;
-    int grade = 0;       // below grade_count; a source's guesses of one grade are about equally good
+    int grade = 0;           // below grade_count; a source's guesses of one grade are about equally good
     double first_chance = 0; // of that grade, before any have been checked
 
     static constexpr int grade_count = 24;

@@ -118,7 +118,8 @@ void TrainedDrafter::find_blocks(const std::vector<Draft*>& drafts) {
         const Tokens& text = draft->writer().reply->tokens();
         sequences_[sequence].block.clear();
         common_speculative_draft_params& asked = common_speculative_get_draft_params(speculative_.get(), sequence);
-        asked = {true, draft->writer().longest, target_length(sequence), text.back(), &text, &sequences_[sequence].block};
+        asked = {true,  draft->writer().longest,    target_length(sequence), text.back(),
+                 &text, &sequences_[sequence].block};
         cut(sequence, asked.pos0);
     }
     const kernels::Scope scope(kernels_);
@@ -139,8 +140,8 @@ std::vector<Guess> TrainedDrafter::guess(const std::vector<Draft*>& drafts, Samp
     std::vector<Guess> guesses;
     for (const Draft* draft : drafts) {
         const Tokens& block = sequences_[draft->writer().sequence].block;
-        guesses.push_back({depth < count(block) ? block[depth] : no_token, Source::drafter,
-                           std::min(depth, deepest_grade), 0.7});
+        guesses.push_back(
+            {depth < count(block) ? block[depth] : no_token, Source::drafter, std::min(depth, deepest_grade), 0.7});
     }
     return guesses;
 }

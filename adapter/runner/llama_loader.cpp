@@ -1,5 +1,6 @@
 #include "adapter/runner/llama_loader.h"
 
+#include "adapter/drafting/drafter_file.h"
 #include "adapter/runner/absent_runner.h"
 #include "adapter/runner/llama_runner.h"
 #include "adapter/runner/llama_vocabulary.h"
@@ -39,9 +40,12 @@ std::vector<Companion> companions_of([[maybe_unused]] const LoadOptions& options
     return companions;
 }
 
-MemoryPlan plan_for(const LoadOptions& options, ModelFile& file) {
+MemoryPlan plan_for(const LoadOptions& options, ModelFile& file, std::optional<DrafterFile>& drafter) {
     require_text_generator(file.dry_model());
-    MemoryPlan plan = plan_memory(options, file, companions_of(options));
+    drafter.emplace(options, file);
+    std::vector<Companion> companions = companions_of(options);
+    companions.emplace_back([&](const Capacity& capacity) { return drafter->measure(capacity); });
+    MemoryPlan plan = plan_memory(options, file, companions);
     if (!file.has_memory()) {
         refuse_kind(file.dry_model(), "makes embeddings and writes no text. Give it to --embeddingsmodel.");
     }
@@ -71,7 +75,8 @@ Model load_vocabulary(const LoadOptions& options) {
 
 MemoryEstimate estimate_llama_model(const LoadOptions& options) {
     ModelFile file(options, options.path, options.placement, options.overrides);
-    return plan_for(options, file).estimate;
+    std::optional<DrafterFile> drafter;
+    return plan_for(options, file, drafter).estimate;
 }
 
 Model load_llama_model(const LoadOptions& options) {
@@ -80,7 +85,8 @@ Model load_llama_model(const LoadOptions& options) {
     }
     ModelFile file(options, options.path, options.placement, options.overrides);
     file.notes = tune_process(options.compute);
-    const MemoryPlan plan = plan_for(options, file);
+    std::optional<DrafterFile> drafter;
+    const MemoryPlan plan = plan_for(options, file, drafter);
     if (!plan.estimate.problem.empty()) {
         throw LoadFailed(plan.estimate.problem);
     }
@@ -96,7 +102,10 @@ Model load_llama_model(const LoadOptions& options) {
     model.facts.notes = file.notes;
     model.facts.state_key = state_key_of(options.path, *weights, plan.context, file.overrides());
     model.vocabulary = std::make_unique<LlamaVocabulary>(weights);
-    model.runner = std::make_unique<LlamaRunner>(weights, plan.context, kernels::best_instruction_set(options.kernels));
+    auto runner = std::make_unique<LlamaRunner>(weights, plan.context, kernels::best_instruction_set(options.kernels));
+    LlamaRunner& target = *runner;
+    model.runner = std::move(runner);
+    model.drafter = drafter->load(weights, target, plan.capacity, model.facts);
     return model;
 }
 

@@ -131,8 +131,8 @@ bool LlamaRunner::remove(SequenceId sequence, int begin, int end) {
         map.keep_first(begin);
     }
     if (follower_ != nullptr) {
- follower_->after_removal(sequence);
- }
+        follower_->after_removal(sequence);
+    }
     return is_removed;
 }
 
@@ -141,8 +141,8 @@ void LlamaRunner::copy(SequenceId from, SequenceId to, int begin, int end) {
     llama_memory_seq_cp(memory_, from, to, map.position_of(begin), map.position_of(end));
     map.keep_first(end);
     if (follower_ != nullptr && begin == 0) {
- follower_->after_copy(from, to);
- }
+        follower_->after_copy(from, to);
+    }
 }
 
 void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
@@ -153,8 +153,8 @@ void LlamaRunner::shift(SequenceId sequence, int begin, int end, int distance) {
     llama_memory_seq_add(memory_, sequence, begin, end, distance);
     shift_pending_ = true;
     if (follower_ != nullptr) {
- follower_->after_shift(sequence);
- }
+        follower_->after_shift(sequence);
+    }
 }
 
 // A state saved now would pair the new positions with the old keys. Only a decode turns them, even one with no room.

@@ -72,4 +72,10 @@ struct MetadataOverrides {
     int active_experts = 0;
 };
 
+struct DrafterOptions {
+    std::string path;
+    Placement placement;
+    bool no_own_layers = false;
+};
+
 } // namespace kcpp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapter/cache/cache_options.h"
+#include "adapter/drafting/draft_options.h"
 #include "adapter/kernels/kernels.h"
 #include "adapter/media/media.h"
 #include "adapter/runner/load_options.h"
@@ -15,6 +16,8 @@
 #include <string>
 
 namespace kcpp {
+
+class Drafter;
 
 // As kcpp_model_options in expose.h.
 struct LoadOptions {
@@ -34,6 +37,8 @@ struct LoadOptions {
     bool no_bos_token = false;
     uint64_t available_memory = 0;
     CacheOptions cache;
+    DraftOptions drafts;
+    DrafterOptions drafter;
     std::function<bool(float)> on_progress = [](float) { return true; };
 };
 
@@ -43,6 +48,7 @@ struct ModelFacts {
     std::string chat_template;
     std::map<std::string, std::string> named_templates; // any others, by name
     std::string devices;
+    std::string drafter; // its kind, for the user; empty if there is none
     uint64_t parameters = 0;
     uint64_t weight_bytes = 0;
     uint64_t spare_memory = 0; // bytes of RAM that the model and its pool leave free
@@ -63,6 +69,7 @@ struct Model {
     std::unique_ptr<const Vocabulary> vocabulary;
     std::unique_ptr<Runner> runner;
     std::unique_ptr<const Projector> projector; // null for a model that reads only text
+    std::shared_ptr<Drafter> drafter;           // may be null; it is freed before the runner, which it may use
 };
 
 // The tests' build of the library links its own definition, which makes a scripted model.

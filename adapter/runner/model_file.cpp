@@ -165,14 +165,23 @@ bool ModelFile::has_tensor(const std::string& pattern) {
 }
 
 llama_context_params ModelFile::context_parameters(const Capacity& capacity) {
-    return kcpp::context_parameters(options_, placement_, capacity, memory_kind_of(dry_model()));
+    const MemoryKind kind = memory_kind_of(dry_model());
+    llama_context_params parameters = kcpp::context_parameters(options_, placement_, capacity, kind);
+    parameters.n_rs_seq = kind == MemoryKind::recurrent ? rollback_ : 0;
+    return parameters;
+}
+
+void ModelFile::load_prediction_layers() {
+    parameters().load_mtp = true;
+    dry_model_.reset();
 }
 
 ModelPointer ModelFile::load(int64_t spare_ram) {
     dry_model();
     const bool packs = !parameters().vocab_only && choose_packing(spare_ram);
     dry_model_.reset();
-    const kernels::Scope scope(packs ? kernels::best_instruction_set(options_.kernels) : kernels::InstructionSet::stock);
+    const kernels::Scope scope(packs ? kernels::best_instruction_set(options_.kernels)
+                                     : kernels::InstructionSet::stock);
     const kernels::PackedBuffers packed;
     const Overheard log;
     ModelPointer model = open_file(path_, parameters(), parameters_, options_.on_progress);

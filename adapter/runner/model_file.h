@@ -22,6 +22,11 @@ class ModelFile {
     // To be changed only before anything below is called.
     llama_model_params& parameters() { return parameters_->values; }
 
+    // These two may be called until `fit`.
+    void load_prediction_layers();
+    // Where llama.cpp can, a recurrent state is to be able to lose so many tokens.
+    void set_rollback(int tokens) { rollback_ = tokens; }
+
     // Without weights. It is valid until `fit` or `load`.
     llama_model& dry_model();
     // With overrides applied; empty if there is none. A leading dot stands for the architecture: ".rope.freq_base".
@@ -62,6 +67,7 @@ class ModelFile {
     std::shared_ptr<ModelParameters> parameters_;
     ModelPointer dry_model_;
     std::optional<std::vector<std::string>> tensor_names_;
+    int rollback_ = 0;
     bool is_checked_ = false;
     bool has_memory_ = false;
     int64_t packable_ = 0; // weights that our kernels would pack, less those in RAM that they would not

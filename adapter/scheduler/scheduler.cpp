@@ -13,10 +13,11 @@ constexpr int divisor_with_reading = 2;
 
 } // namespace
 
-Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit, const DraftOptions& drafting)
+Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit,
+                     const DraftOptions& drafting)
     : runner_(*model.runner), kind_(runner_.shape().kind), parallel_requests_(model.facts.parallel_requests),
       emit_(std::move(emit)), cache_(model, cache), pool_(cache_.pool()), sampler_(*model.vocabulary),
- drafts_(drafting, runner_.shape(), nullptr),
+      drafts_(drafting, runner_.shape(), model.drafter.get()),
       encoder_(model.projector ? std::make_unique<Encoder>(model.projector->shares_cores) : nullptr) {}
 
 void Scheduler::warm_up() {

@@ -18,7 +18,7 @@ namespace kcpp {
 class Scheduler {
   public:
     Scheduler(const Model& model, const CacheOptions& cache, std::function<void(Event)> emit,
- const DraftOptions& drafting = {0, {}});
+              const DraftOptions& drafting = {0, {}});
 
     // Computes one throwaway step, so that the first request pays for no page faults or thread starts.
     void warm_up();

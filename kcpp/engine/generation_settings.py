@@ -69,13 +69,15 @@ class PromptSettings(Settings):
     context_overflow: Literal["auto", "trim", "error"] = "auto"
     """What a prompt that is too long gets. `auto` is an error for a chat with tools, and trims any other."""
     cache_prompt: bool = True
-    """If false, nothing is reused, and the cache is emptied first unless another request is running."""
+    """If false, nothing is reused or drafted, and the cache is emptied first unless another request is running."""
     exact_cache: bool = False
     """Reuse only what a cold read would compute: no shifted or spliced text."""
     cache_key: Annotated[str, Aliases("prompt_cache_key", "user")] = Field("", coerce_numbers_to_str=True)
     """Shifted and spliced text is reused only among requests that have the same key and address."""
     n_keep: int = Field(0, ge=-1, le=INT32_MAX)
     """First tokens of a plain prompt that stay when the context is full, up to 3/4 of it. -1 is that many."""
+    prediction: str = ""
+    """Text that the reply may resemble, to draft from. It changes only the speed. OpenAI's object is read too."""
     suffix: str = ""
     """The text that follows the reply, for a model that was trained to fill in the middle."""
     suffix_first: bool = False

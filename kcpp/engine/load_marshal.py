@@ -30,6 +30,7 @@ class LoadMarshaller(Marshaller):
             weights=self._weights(settings),
             compute=self._compute(settings),
             rope=self._rope(settings),
+            drafts=self._drafts(settings),
             metadata_overrides=self.strings(settings.metadata_entries),
             active_experts=max(settings.active_experts, 0),
             rpc_hosts=self.names(settings.rpc_hosts),
@@ -60,6 +61,15 @@ class LoadMarshaller(Marshaller):
 
     def names(self, separated_by_commas: str) -> Any:
         return self.strings(listed(separated_by_commas))
+
+    def _drafts(self, settings: LoadSettings) -> Any:
+        return self._struct(
+            "kcpp_draft_options",
+            **self._library.text_fields(self._kept, path=os.fsencode(settings.draft_model)),
+            placement=self.placement(settings.draft_placement(settings)),
+            longest=0 if settings.no_draft else settings.draft_amount,
+            no_own_layers=settings.no_mtp,
+        )
 
     def _weights(self, settings: LoadSettings) -> Any:
         mode = settings.chosen_load_mode()

@@ -17,6 +17,7 @@ _TEXTS = (
     "cache_key",
     "memory",
     "suffix",
+    "prediction",
     "negative_prompt",
     "reasoning_start",
     "reasoning_end",

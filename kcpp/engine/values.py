@@ -119,6 +119,8 @@ class Usage:
     trimmed_messages: int = 0
     reasoning_tokens: int = 0
     approximate_tokens: int = 0  # of `reused_tokens`
+    drafted_tokens: int = 0
+    accepted_drafts: int = 0  # of `drafted_tokens`
 
     @property
     def reading_speed(self) -> float:

@@ -78,15 +78,19 @@ TemporaryFolder::~TemporaryFolder() {
 }
 
 Rig::Rig(Model opened, const CacheOptions& cache, CutStyle cuts, const DraftOptions& drafting)
-    : model(std::move(opened)), toolkit(model, false, cuts), scheduler(model, cache, [this](Event event) {
-          Job& job = jobs.at(event.request_id);
-          CHECK_FALSE(job.finished());
-          if (event.kind == EventKind::text) {
-              job.text += event.text;
-              job.scores.insert(job.scores.end(), event.scores.begin(), event.scores.end());
-          }
-          job.events.push_back(std::move(event));
-      }, drafting) {
+    : model(std::move(opened)), toolkit(model, false, cuts),
+      scheduler(
+          model, cache,
+          [this](Event event) {
+              Job& job = jobs.at(event.request_id);
+              CHECK_FALSE(job.finished());
+              if (event.kind == EventKind::text) {
+                  job.text += event.text;
+                  job.scores.insert(job.scores.end(), event.scores.begin(), event.scores.end());
+              }
+              job.events.push_back(std::move(event));
+          },
+          drafting) {
     scheduler.warm_up();
 }
 

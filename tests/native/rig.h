@@ -59,7 +59,7 @@ struct Job {
 
 struct Rig {
     explicit Rig(Model opened, const CacheOptions& cache = on_a_fast_machine(), CutStyle cuts = CutStyle::fine,
- const DraftOptions& drafting = {0, {}});
+                 const DraftOptions& drafting = {0, {}});
     explicit Rig(MemoryKind kind, const Sizes& sizes = {}) : Rig(scripted_model_of(kind, sizes)) {}
 
     Job& submit(RequestOptions options);

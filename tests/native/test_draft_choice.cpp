@@ -86,7 +86,8 @@ TEST_CASE("the cost of rows is learnt through drift, noise and stalls") {
         }
         CHECK(costs.seconds({1}) == doctest::Approx(level).epsilon(0.1).scale(0));
         for (const int rows : {2, 8, 16}) {
-            CHECK(costs.seconds({rows}) / costs.seconds({1}) == doctest::Approx(1 + (row_share * (rows - 1))).epsilon(0.12));
+            CHECK(costs.seconds({rows}) / costs.seconds({1}) ==
+                  doctest::Approx(1 + (row_share * (rows - 1))).epsilon(0.12));
         }
     }
 }

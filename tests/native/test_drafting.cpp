@@ -86,7 +86,8 @@ TEST_CASE("any request writes the same tokens with drafts as without, on every k
             const Sizes sizes{256, round % 3 == 0 ? 512 : 2048, 3, 64};
             Model model = scripted_model_of(kind, sizes);
             const int view = round % 4 == 1 ? 96 : 512;
-            model = round % 2 == 0 ? std::move(model) : with_draft_model(std::move(model), memory_kinds.at(round % 3), view);
+            model = round % 2 == 0 ? std::move(model)
+                                   : with_draft_model(std::move(model), memory_kinds.at(round % 3), view);
             Rig drafting = drafting_rig(std::move(model), costing(0.01, 0.01));
             Rig plain(kind, sizes);
             for (int index = 0; index < 4; ++index) {
@@ -164,7 +165,8 @@ TEST_CASE("a draft model that agrees is used, even on sampled text, and only whi
     const RequestOptions options = asking(prose(40, 3), 150);
     const std::string reply = reply_alone(options);
     for (const MemoryKind kind : memory_kinds) {
-        Rig cheap = drafting_rig(with_draft_model(scripted_model_of(MemoryKind::rewindable), kind), costing(0.02, 0.05));
+        Rig cheap =
+            drafting_rig(with_draft_model(scripted_model_of(MemoryKind::rewindable), kind), costing(0.02, 0.05));
         CHECK(steps_of(cheap, options, reply) < 50);
     }
     Rig dear = drafting_rig(with_draft_model(scripted_model_of(MemoryKind::rewindable)), costing(0.1, 1.5));
@@ -222,7 +224,8 @@ TEST_CASE("drafts go on after a shift and after a restore") {
     const std::string text = prose(120, 8);
     const std::string card = prose(100, 9);
     const std::string turns = prose(500, 10) + "[[" + text + "]]";
-    Rig rig(scripted_model_of(MemoryKind::rewindable, {1024, 1024}), on_a_slow_machine(), CutStyle::fine, costing(0.05));
+    Rig rig(scripted_model_of(MemoryKind::rewindable, {1024, 1024}), on_a_slow_machine(), CutStyle::fine,
+            costing(0.05));
     rig.complete(greedy(card + prose(80, 11) + turns, 1));
     const Job& shifted = rig.complete(greedy(card + turns, 120));
     CHECK(shifted.usage().approximate_tokens > 400);

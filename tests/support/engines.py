@@ -12,7 +12,9 @@ _ids = itertools.count()
 
 
 def opened(path, **settings):
-    return contextlib.closing(NativeModel(path, LoadSettings(**{"context_size": 1024, "pool_size": 2048, **settings})))
+    """Without drafts unless they are asked for: they depend on the clock, and so would the rounding."""
+    usual = {"context_size": 1024, "pool_size": 2048, "no_draft": True}
+    return contextlib.closing(NativeModel(path, LoadSettings(**usual | settings)))
 
 
 def complete_all(model, requests):
