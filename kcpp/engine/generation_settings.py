@@ -83,6 +83,14 @@ class PromptSettings(Settings):
     suffix_first: bool = False
     """Put the suffix before the prefix, as some such models were trained."""
 
+    @field_validator("prediction", mode="before")
+    @classmethod
+    def _takes_openais_object(cls, prediction: Any) -> Any:
+        content = prediction.get("content") if isinstance(prediction, dict) else prediction
+        if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
+            return "".join(str(part["text"]) for part in content)
+        return content
+
 
 class SamplerSettings(Settings):
     temperature: float = Field(0.75, ge=0, le=1000)

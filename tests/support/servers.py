@@ -47,6 +47,8 @@ class Server:
     """With no `model`, the arguments are the whole command line but the port. `home` is a data folder to keep."""
 
     def __init__(self, model, *arguments, scripted=True, home=None):
+        # Drafts depend on the clock, and so would a real model's rounding.
+        arguments = (*arguments, *(() if scripted or "draft" in str(arguments) else ("--nodraft",)))
         self.headers = {}  # sent with every request
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "console.txt"
