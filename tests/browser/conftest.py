@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.chat_page import ChatPage
 from tests.browser.fed_stream import FedStream
+from tests.support.app_client import Tab, chain
 from tests.browser.story_page import open_story  # noqa: F401 (a fixture)
 
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -50,7 +51,7 @@ def open_chat(browser):
     chats = []
 
     def open_chat(server, address="", **context_options):
-        chats.append(ChatPage(browser.new_context(**context_options).new_page(), server.url, address))
+        chats.append(ChatPage(browser.new_context(**context_options).new_page(), server, address))
         return chats[-1]
 
     yield open_chat
@@ -67,6 +68,17 @@ def chat(open_chat, scripted_server):
 @pytest.fixture
 def stream(chat):
     """A reply that has begun in `chat` and that the test feeds by hand."""
-    stream = FedStream(chat.page)
-    chat.send("Go on")
-    return stream
+    return FedStream(chat, "Go on")
+
+
+@pytest.fixture
+def open_stored(open_chat, scripted_server):
+    """Opens a chat that has these messages, the user's and the model's in turn, and these fields."""
+
+    def open_stored(*texts, server=scripted_server, context=None, **fields):
+        stored = Tab(server).create("chat", chain(*texts), **fields)
+        chat = open_chat(server, f"#/story/{stored.id}", **context or {})
+        chat.box.wait_for()
+        return chat
+
+    return open_stored

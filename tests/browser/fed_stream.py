@@ -2,21 +2,20 @@
 
 import json
 
-from playwright.sync_api import Page
+from tests.browser.chat_page import GENERATE, ChatPage
 
-REPLACE_NEXT_REPLY = """() => {
+TAP_THE_STORYS_EVENTS = """() => {
     const realFetch = window.fetch;
-    const body = new ReadableStream({ start: (controller) => { window.fedStream = controller; } });
     window.fetch = async (url, init) => {
-        if (!url.endsWith("/chat/completions")) return realFetch(url, init);
-        window.fetch = realFetch;
-        return new Response(body);
+        const response = await realFetch(url, init);
+        if (!url.startsWith("/app/events?story")) return response;
+        const transform = (chunk, controller) => {
+            controller.enqueue(chunk);
+            window.fedStream = controller;
+        };
+        return new Response(response.body.pipeThrough(new TransformStream({ transform })));
     };
 }"""
-
-
-def text_event(text: str) -> dict:
-    return {"choices": [{"delta": {"content": text}}]}
 
 
 def encode(event: dict) -> bytes:
@@ -24,30 +23,39 @@ def encode(event: dict) -> bytes:
 
 
 class FedStream:
-    """Stands in for the page's next reply; later ones come from the server again."""
+    """Sends a new chat's first message, and stands in for the model. Later replies come from the server again."""
 
-    def __init__(self, page: Page):
-        self.page = page
-        page.evaluate(REPLACE_NEXT_REPLY)
+    def __init__(self, chat: ChatPage, message: str):
+        self._chat, self._text = chat, ""
+        held = []
+        chat.page.evaluate(TAP_THE_STORYS_EVENTS)
+        chat.page.route(GENERATE, lambda route: held.append(route), times=1)
+        chat.send(message)
+        chat.until(lambda: bool(held) and chat.page.evaluate("'fedStream' in window"))
+        (self._route,) = held
+        self._order = self._route.request.post_data_json
+        (self._node,) = self._order["replies"]
+
+    def text_event(self, text: str, reasoning: str = "") -> dict:
+        return {"type": "text", "node": self._node, "text": text, "reasoning": reasoning, "tokens": []}
 
     def write_bytes(self, data: bytes) -> None:
-        self.page.evaluate("bytes => fedStream.enqueue(new Uint8Array(bytes))", list(data))
+        self._chat.page.evaluate("bytes => fedStream.enqueue(new Uint8Array(bytes))", list(data))
 
-    def write_event(self, event: dict) -> None:
-        self.write_bytes(encode(event))
+    def write(self, text: str, reasoning: str = "") -> None:
+        self._text += text
+        self.write_bytes(encode(self.text_event(text, reasoning)))
 
-    def write(self, text: str) -> None:
-        self.write_event(text_event(text))
+    def report_reading(self, **counts) -> None:
+        self.write_bytes(encode({"type": "reading", "node": self._node, **counts}))
 
-    def finish(self, **usage) -> None:
-        self.write_event({"choices": [{"delta": {}, "finish_reason": "stop"}]})
-        counts = {"prompt_tokens": 1, "completion_tokens": 1} | usage
-        self.write_event({"choices": [], "usage": counts, "timings": {"predicted_per_second": 12.345}})
-        self.write_bytes(b"data: [DONE]\n\n")
-        self.close()
-
-    def close(self) -> None:
-        self.page.evaluate("fedStream.close()")
-
-    def break_off(self) -> None:
-        self.page.evaluate("fedStream.error(new TypeError('network error'))")
+    def finish(self, **fields) -> None:
+        """Stores the reply as if the model had written it. `fields` are its further ones, which only the page gets."""
+        order = self._order
+        reply = {"id": self._node, "parent": order["parent"], "role": "assistant", "text": self._text}
+        change = {"client": order["client"], "add": [*order["add"], reply], "set": order["set"] | {"leaf": self._node}}
+        stored = self._chat.stored
+        changed = stored.tab.call("PATCH", stored.path, change | {"rev": order["rev"]})
+        self._route.fulfill(json=changed)
+        self._chat.wait_until_idle()
+        self.write_bytes(encode(changed | {"type": "changed", "nodes": [reply | fields]}))

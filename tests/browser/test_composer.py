@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+from tests.browser.chat_page import PHONE
 
 
 def test_shift_enter_adds_a_line_and_enter_sends(chat):
@@ -15,7 +15,7 @@ def test_shift_enter_adds_a_line_and_enter_sends(chat):
     assert chat.box.bounding_box()["height"] > one_line
     chat.page.keyboard.press("Enter")
     expect(chat.reply_text).to_have_text("ok")
-    assert chat.prompts == [[("user", "say\n[[ok]]")]]
+    assert "say\n[[ok]]" in chat.stored.prompt()
 
 
 def test_blank_message_is_not_sent(chat):
@@ -27,9 +27,12 @@ def test_blank_message_is_not_sent(chat):
 @pytest.mark.parametrize("mark", [{"isComposing": True}, {"keyCode": 229}])
 def test_keys_of_an_input_method_neither_stop_nor_send(chat, stream, mark):
     chat.box.fill("にほん")
+    stops = []
+    chat.page.on("request", lambda request: request.url.endswith("/stop") and stops.append(request))
     chat.box.dispatch_event("keydown", {"key": "Escape", **mark})
     stream.finish()
-    expect(chat.reply).to_contain_text("tokens/s")
+    chat.has_stored(draft="にほん")
+    assert stops == []
     chat.box.dispatch_event("keydown", {"key": "Enter", **mark})
     expect(chat.box).to_have_value("にほん")
     expect(chat.user_messages).to_have_count(1)

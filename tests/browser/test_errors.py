@@ -1,79 +1,103 @@
 """Every failure names its cause, keeps what was typed and streamed, and can be retried."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.accessibility import check_accessibility
+from tests.browser.chat_page import GENERATE, SAVES
 from tests.browser.fed_stream import FedStream
 
 
-def test_refused_request_shows_the_servers_reason(chat):
-    chat.add_request_fields(temperature="hot")
+def test_a_reply_that_the_model_refuses_shows_the_reason_and_is_retried_in_place(chat):
+    chat.set_with_next_request(sampler={"grammar": "root ::= oops"})
     chat.have_model_say("at last")
-    expect(chat.alert).to_contain_text(re.compile(r"\(400\): .*temperature"))
+    expect(chat.alert).to_contain_text("oops")
+    check_accessibility(chat.page)
 
     chat.box.fill("typed meanwhile")
+    chat.set_with_next_request(sampler={})
     chat.button("Retry").click()
     expect(chat.reply_text).to_have_text("at last")
     expect(chat.alert).to_have_count(0)
     expect(chat.box).to_have_value("typed meanwhile")
-    assert chat.prompts[-1] == [("user", "say [[at last]]")]
+    assert len(chat.stored.nodes()) == 2
+
+
+def test_a_refused_change_can_be_discarded_without_losing_the_message(chat):
+    chat.set_with_next_request(note_depth="deep")
+    chat.send("say [[kept]]")
+    expect(chat.alert).to_contain_text("note_depth")
+    chat.button("Discard the change").click()
+    expect(chat.box).to_have_value("say [[kept]]")
+    chat.ask(chat.box.input_value())
+    expect(chat.texts).to_have_text(["say [[kept]]", "kept"])
 
 
 @pytest.mark.parametrize(
     ("response", "shown"),
     [
-        ({"status": 500, "json": {"error": {"message": "<b>The worker died</b>"}}}, "(500): <b>The worker died</b>"),
-        ({"status": 502, "body": "<html>A proxy's page</html>"}, "(502): Bad Gateway"),
+        ({"status": 507, "json": {"error": {"message": "<b>The disk is full</b>"}}}, "<b>The disk is full</b>"),
+        ({"status": 502, "body": "<html>A proxy's page</html>"}, "502 Bad Gateway"),
     ],
     ids=["json", "not json"],
 )
-def test_server_failure_shows_its_cause(chat, response, shown):
-    chat.answer_next_request(**response)
-    chat.have_model_say("hello")
+def test_a_failed_save_is_shown_and_retried_by_itself(chat, response, shown):
+    chat.page.route(SAVES, lambda route: route.fulfill(**response))
+    chat.send("say [[hello]]")
     expect(chat.alert).to_contain_text(shown)
-    expect(chat.button("Retry")).to_be_visible()
+    chat.box.fill("and more")
+    chat.page.unroute(SAVES)
+    expect(chat.texts).to_have_text(["say [[hello]]", "hello"])
+    expect(chat.alert).to_have_count(0)
+    chat.has_stored(draft="and more")
+
+
+def test_a_message_whose_answer_was_lost_is_not_sent_twice(chat):
+    def lose_the_answer(route):
+        route.fetch()
+        route.abort()
+
+    chat.page.route(GENERATE, lose_the_answer, times=1)
+    chat.have_model_say("once")
+    chat.box.fill("next")
+    chat.has_stored(draft="next")
+    assert [each["text"] for each in chat.stored.nodes().values()] == ["say [[once]]", "once"]
+
+
+def test_unsaved_changes_follow_the_user_to_another_chat_and_guard_the_tab(open_stored):
+    chat = open_stored(title="Left behind")
+    stored = chat.stored
+    chat.page.route(SAVES, lambda route: route.abort())
+    chat.box.fill("not lost")
+    chat.button("New chat").click()
+    expect(chat.alert).to_contain_text("“Left behind” is not saved yet")
+    assert chat.page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    chat.page.unroute(SAVES)
+    chat.until(lambda: stored.fields()["draft"], "not lost")
 
 
 @pytest.mark.parametrize(
-    ("fail", "shown"),
-    [
-        (FedStream.close, "connection to the server was lost"),
-        (FedStream.break_off, "connection to the server was lost"),
-        (lambda stream: stream.write_event({"error": {"message": "Out of memory"}}), "Out of memory"),
-        (lambda stream: stream.write_bytes(b"data: {oops\n\n"), "not part of a reply"),
-    ],
-    ids=["ends early", "breaks", "error event", "garbled event"],
+    "fail", ["fedStream.terminate()", "fedStream.error(new TypeError())", "fedStream.enqueue(garbled)"]
 )
-def test_failure_midway_keeps_the_text_and_retry_continues_it(chat, stream, fail, shown):
-    stream.write("So far")
-    fail(stream)
-    expect(chat.alert).to_contain_text(shown)
-    expect(chat.reply_text).to_have_text("So far")
-
-    chat.add_request_fields(max_tokens=20)
-    chat.button("Retry").click()
-    expect(chat.reply).to_contain_text("20 tokens added")
-    expect(chat.reply_text).to_have_text(re.compile(r"^So far.+"))
-    assert chat.prompts == [[("user", "Go on"), ("assistant", "So far")]]
+def test_a_broken_event_stream_is_mended(chat, fail):
+    FedStream(chat, "Go on").finish()
+    chat.page.evaluate(f"() => {{ const garbled = new TextEncoder().encode('data: {{oops\\n\\n'); {fail}; }}")
+    chat.have_model_say("mended")
+    expect(chat.reply_text).to_have_text("mended")
+    expect(chat.alert).to_have_count(0)
 
 
-def test_server_that_is_gone(open_chat, start_scripted_server):
-    server = start_scripted_server()
-    chat = open_chat(server)
-    chat.have_model_say("still here")
-    server.stop()
-    chat.ask("Anyone there?")
-    expect(chat.alert).to_contain_text("The server cannot be reached")
-    expect(chat.page.get_by_role("banner")).to_contain_text("Not connected")
-    expect(chat.user_messages.last).to_have_text("Anyone there?")
-    expect(chat.button("Retry")).to_be_visible()
-
-
-def test_roles_still_alternate_after_an_unanswered_message(chat):
-    chat.answer_next_request(status=500)
-    chat.ask("First try")
+def test_a_message_after_an_unanswered_one_is_answered(chat):
+    chat.ask("First try [[!fail]]")
+    expect(chat.alert).to_be_visible()
     chat.have_model_say("fine")
-    assert chat.prompts[-1] == [("user", "First try\n\nsay [[fine]]")]
+    expect(chat.reply_text).to_have_text("fine")
     expect(chat.button("Retry")).to_have_count(0)
+
+
+def test_an_address_of_no_story_says_so(open_chat, scripted_server):
+    chat = open_chat(scripted_server, "#/story/never-was")
+    expect(chat.alert).to_contain_text("story")
+    chat.button("New chat", chat.page.get_by_role("main")).click()
+    expect(chat.box).to_be_focused()
+    expect(chat.alert).to_have_count(0)

@@ -59,7 +59,6 @@ def test_finished_block_is_not_redrawn(chat, stream):
     element = first.element_handle()
     stream.write(" going.\n\n- and more")
     stream.finish()
-    expect(chat.reply).to_contain_text("tokens/s")
     assert element.evaluate("element => element.isConnected")
     assert chat.page.evaluate("changes") == 0
 
@@ -74,7 +73,6 @@ def test_selection_survives_new_text(chat, stream, start, selector):
     chat.reply_text.locator(selector).first.evaluate(SELECT_FIRST_WORD)
     stream.write(" and **more**")
     stream.finish()
-    expect(chat.reply).to_contain_text("tokens/s")
     assert chat.page.evaluate("getSelection().toString()") == "Chosen"
 
 
@@ -111,3 +109,32 @@ def test_images_become_links_and_are_not_loaded(chat):
     links = chat.reply_text.locator("a").evaluate_all("all => all.map(link => [link.textContent, link.href])")
     assert links == [["Image: a cat", f"{ELSEWHERE}/cat.png"], ["Image: badge", f"{ELSEWHERE}/home"]]
     expect(chat.log.locator("img")).to_have_count(0)
+
+
+def test_images_load_once_the_user_allows_them(open_stored):
+    chat = open_stored("Show me", f"![a cat]({ELSEWHERE}/cat.svg)")
+    picture = "<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>"
+    chat.page.route(f"{ELSEWHERE}/**", lambda route: route.fulfill(body=picture, content_type="image/svg+xml"))
+    chat.choose("Preferences and backup", "Preferences")
+    assert chat.faults == []
+    chat.page.get_by_role("switch", name="Show images from other sites").click()
+    expect(chat.reply.get_by_role("img", name="a cat")).to_have_js_property("naturalWidth", 7)
+    assert set(chat.faults) == {f"left the origin: {ELSEWHERE}/cat.svg"}
+    chat.faults.clear()
+
+
+def test_code_is_highlighted_and_stays_text(open_stored):
+    code = 'def f():\n    return "<b>"'
+    chat = open_stored("Code", f"```python\n{code}\n```\n\n```unheard-of\ndef g\n```")
+    expect(chat.reply.locator(".hljs-keyword")).to_have_text(["def", "return"])
+    expect(chat.reply.locator("pre")).to_have_text([code, "def g"])
+
+
+def test_maths_is_typeset_and_prices_are_not(open_stored):
+    formulas = [r"$a_1*b_2*c$", r"\(\alpha\)", "$$\nx\n- y\n$$", r"\[ \color{red}\begin{matrix}1&2\end{matrix} \]"]
+    plain = ["From $5 to $10, or 3$ and 4$.", "`$x$`", r"\[sic\]", r"$\unheardof{x}$", r"$\href{javascript:x}{y}$"]
+    chat = open_stored("Maths", "\n\n".join(formulas + plain))
+    expect(chat.reply.locator("math")).to_have_count(len(formulas))
+    expect(chat.reply.locator("math[display=block]")).to_have_count(2)
+    expect(chat.reply.locator("em, li, [href]")).to_have_count(0)
+    expect(chat.reply_text).to_contain_text(r"From $5 to $10, or 3$ and 4$. $x$ [sic] \unheardof{x}")

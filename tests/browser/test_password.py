@@ -14,7 +14,7 @@ def test_the_page_asks_for_the_password_once_and_then_sends_it(open_chat, start_
     field.fill(PASSWORD)
     chat.button("Unlock").click()
     expect(chat.box).to_be_focused()
-    expect(chat.page.get_by_role("banner")).to_contain_text("scripted")
+    expect(chat.header).to_contain_text("scripted")
     chat.page.reload()
     chat.have_model_say("welcome")
     expect(chat.reply_text).to_have_text("welcome")

@@ -1,40 +1,103 @@
-"""The chat and the unsent text outlive a reload."""
+"""Nothing is lost to a reload, another browser, another tab or the server's death."""
+
+import contextlib
+import re
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.chat_page import SAVES
+from tests.support.servers import Server
 
-def test_chat_and_draft_survive(chat):
+LONG_ENOUGH_TO_BE_SAVED = re.compile(r".{700}", re.DOTALL)
+
+
+def test_chat_and_draft_survive_a_reload_and_reach_another_browser(chat, open_chat, scripted_server):
     chat.have_model_say("**kept**")
     before = chat.log.text_content()
     chat.box.fill("half a thought")
     chat.page.reload()
-    expect(chat.log).to_have_text(before)
-    expect(chat.box).to_have_value("half a thought")
-
-    chat.have_model_say("more")
-    assert chat.prompts[-1][:2] == [("user", "say [[**kept**]]"), ("assistant", "**kept**")]
+    for each in (chat, open_chat(scripted_server, f"#/story/{chat.stored.id}")):
+        expect(each.log).to_have_text(before)
+        expect(each.box).to_have_value("half a thought")
 
 
-def test_reply_under_way_is_kept_and_marked(chat, stream):
-    stream.write("So far")
+def test_a_reload_picks_up_the_reply_under_way(chat):
+    chat.send("Talk without end")
     chat.wait_for_first_words()
+    stored = chat.stored
     chat.page.reload()
-    expect(chat.reply_text).to_have_text("So far")
-    expect(chat.reply).to_contain_text("Interrupted")
-    expect(chat.button("Continue")).to_be_visible()
+    chat.wait_for_first_words()
+    expect(chat.reply_text).not_to_have_text(chat.reply_text.inner_text())
+    chat.button("Stop").click()
+    expect(chat.reply).to_contain_text("Stopped.")
+    expect(chat.reply_text).to_have_text(stored.nodes()[stored.fields()["leaf"]]["text"])
 
 
-@pytest.mark.parametrize("saved", ["{broken", '{"version": 1}', '{"version": 99, "messages": 7}'])
-def test_unreadable_saved_chat_gives_a_working_page(chat, saved):
-    chat.page.add_init_script(f"sessionStorage.setItem('kcpp.chat', {saved!r})")
+def test_the_app_works_without_the_browsers_storage(chat):
+    refuse = "() => { throw new DOMException('off'); }"
+    chat.page.add_init_script(f"Storage.prototype.setItem = Storage.prototype.getItem = {refuse}")
     chat.page.reload()
     chat.have_model_say("fresh")
-    expect(chat.replies.locator(".markdown")).to_have_text(["fresh"])
+    expect(chat.reply_text).to_have_text("fresh")
 
 
-def test_failed_save_is_shown(chat):
-    chat.page.evaluate("() => { Storage.prototype.setItem = () => { throw new DOMException('full'); }; }")
-    chat.have_model_say("unsaved")
-    expect(chat.alert).to_contain_text("will not survive a reload")
-    expect(chat.reply_text).to_have_text("unsaved")
+def test_the_page_outlives_the_servers_death(open_chat, scripted_file, tmp_path):
+    with contextlib.closing(Server(scripted_file, home=tmp_path)) as first:
+        chat = open_chat(first)
+        chat.send("Talk without end")
+        expect(chat.reply_text).to_have_text(LONG_ENOUGH_TO_BE_SAVED)
+        first.process.kill()
+        expect(chat.alert).to_contain_text("The server cannot be reached")
+        expect(chat.header).to_contain_text("Not connected")
+        chat.box.fill("typed while it was gone")
+
+    with contextlib.closing(Server(scripted_file, "--port", first.url.rpartition(":")[2], home=tmp_path)):
+        expect(chat.reply).to_contain_text("Unfinished")
+        chat.has_stored(draft="typed while it was gone")
+        expect(chat.alert).to_have_count(0)
+        kept = chat.reply_text.inner_text()
+        assert kept
+        chat.set_with_next_request(sampler={"max_length": 20})
+        chat.button("Continue").click()
+        expect(chat.reply).to_contain_text("Cut off")
+        expect(chat.reply_text).to_contain_text(kept)
+
+
+def test_two_tabs_show_each_others_changes(open_stored, open_chat, scripted_server):
+    one = open_stored("Hello", "Hi")
+    other = open_chat(scripted_server, f"#/story/{one.stored.id}")
+    one.have_model_say("seen twice")
+    expect(other.reply_text).to_have_text("seen twice")
+    other.box.fill("typed there")
+    expect(one.box).to_have_value("typed there")
+
+
+@pytest.mark.parametrize(("choice", "kept"), [("Keep mine", "mine"), ("Use the other tab's", "theirs")])
+def test_a_clash_between_tabs_is_the_users_to_settle(open_stored, choice, kept):
+    chat = open_stored()
+    stored = chat.stored
+    chat.page.route(SAVES, lambda route: route.abort())
+    chat.box.fill("mine")
+    stored.set(draft="theirs")
+    chat.page.unroute(SAVES)
+    expect(chat.alert).to_have_text("Not saved: another tab has changed the unsent text.")
+    expect(chat.page.get_by_role("blockquote")).to_have_text("theirs")
+    assert (chat.box.input_value(), stored.fields()["draft"]) == ("mine", "theirs")
+    chat.button(choice).click()
+    expect(chat.box).to_have_value(kept)
+    chat.has_stored(draft=kept)
+    expect(chat.alert).to_have_count(0)
+
+
+def test_messages_sent_from_two_tabs_both_stay(open_stored):
+    chat = open_stored("Hello", "Hi")
+    chat.page.route(SAVES, lambda route: route.abort())
+    chat.send("say [[mine]]")
+    chat.stored.reply("say [[theirs]]")
+    chat.page.unroute(SAVES)
+    chat.button("Use the other tab's").click()
+    expect(chat.reply_text).to_have_text("theirs")
+    chat.button("Previous version").click()
+    chat.button("Get a reply").click()
+    expect(chat.texts).to_have_text(["Hello", "Hi", "say [[mine]]", "mine"])

@@ -40,7 +40,6 @@ class TestAfterScrollingUp:
 
     def test_sending_goes_to_the_bottom(self, chat, stream):
         stream.finish()
-        expect(chat.button("Send")).to_be_visible()
         chat.have_model_say("down here")
         expect(chat.reply_text).to_be_in_viewport()
 
@@ -53,3 +52,29 @@ def test_text_holds_still_while_the_mouse_is_down(chat, stream):
     expect(held).to_be_in_viewport()
     chat.page.mouse.up()
     expect(latest).to_be_in_viewport()
+
+
+def test_a_long_chat_draws_only_what_is_near_and_search_finds_the_rest(open_stored):
+    texts = [f"Message {number}" for number in range(5000)]
+    texts[1234] = "The only xylophonist"
+    chat = open_stored(*texts)
+    messages = chat.log.get_by_role("article")
+    expect(chat.log.get_by_text("Message 4999")).to_be_in_viewport()
+
+    for _ in range(6):
+        top = chat.texts.first.inner_text().strip()
+        chat.log.evaluate("log => log.scrollTo(0, 0)")
+        expect(chat.texts.first).not_to_have_text(top)
+        expect(chat.log.get_by_text(top, exact=True)).to_be_in_viewport()
+    assert messages.count() <= 100
+
+    chat.page.get_by_role("searchbox").fill("xylophon")
+    chat.stories.get_by_role("link", name="xylophonist").click()
+    expect(chat.log.get_by_text("The only xylophonist")).to_be_in_viewport()
+    bottom = chat.texts.last.inner_text().strip()
+    chat.log.evaluate("log => log.scrollTo(0, log.scrollHeight)")
+    expect(chat.texts.last).not_to_have_text(bottom)
+    expect(chat.log.get_by_text(bottom, exact=True)).to_be_in_viewport()
+
+    chat.button("Latest").click()
+    expect(chat.log.get_by_text("Message 4999")).to_be_in_viewport()
