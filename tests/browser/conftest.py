@@ -1,46 +1,31 @@
 import os
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bench import chromium
 from tests.browser.chat_page import ChatPage
 from tests.browser.fed_stream import FedStream
-from tests.support.app_client import Tab, chain
 from tests.browser.story_page import open_story  # noqa: F401 (a fixture)
-
-CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
-# Playwright adds --headless, --no-sandbox and a new profile. These keep Chromium from calling its maker's hosts.
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+from tests.support.app_client import Tab, chain
 
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="session")
 def chromium_path():
-    if chosen := os.environ.get("KCPP_CHROMIUM"):
-        return shutil.which(chosen) or pytest.fail(f"KCPP_CHROMIUM is {chosen}, which is not a program", pytrace=False)
-    for name in CHROMIUM_NAMES:
-        if path := shutil.which(name):
-            return path
-    reason = "Chromium is missing: install it (Debian: apt install chromium) or set KCPP_CHROMIUM to its path"
+    if path := chromium.find():
+        return path
     if os.environ.get("CI") == "true":
-        pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+        pytest.fail(chromium.MISSING, pytrace=False)
+    pytest.skip(chromium.MISSING)
 
 
 # Not for the whole run: Playwright keeps an event loop running on this thread, which breaks other tests' asyncio.run.
 @pytest.fixture(scope="module")
 def browser(chromium_path):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path, args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=chromium_path, args=chromium.FLAGS)
         yield browser
         browser.close()
 

@@ -12,7 +12,9 @@ RICH = "# Title\n\n[A link](https://elsewhere.invalid) and $x^2$\n\n```python\nd
 FIRST_LOAD_BYTES = 150_000
 
 
-@pytest.mark.parametrize("context", [{"color_scheme": "light"}, PHONE | {"color_scheme": "dark"}], ids=["desk", "phone"])
+@pytest.mark.parametrize(
+    "context", [{"color_scheme": "light"}, PHONE | {"color_scheme": "dark"}], ids=["desk", "phone"]
+)
 def test_no_screen_has_serious_accessibility_findings(open_stored, context):
     chat = open_stored("Hello", RICH, context=context)
     expect(chat.reply.locator("math, .hljs-comment")).to_have_count(2)

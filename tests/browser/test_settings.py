@@ -39,7 +39,11 @@ def test_a_preset_gives_the_values_and_changes_become_a_preset(chat):
     chat.has_stored(sampler={})
     stored = chat.stored
     saved = stored.tab.call("GET", f"library/{stored.fields()['preset']}")
-    assert (saved["name"], saved["data"]["sampler"]["temperature"], saved["data"]["sampler"]["top_k"]) == ("Mine", 1.25, 40)
+    assert (saved["name"], saved["data"]["sampler"]["temperature"], saved["data"]["sampler"]["top_k"]) == (
+        "Mine",
+        1.25,
+        40,
+    )
     chat.choose("Preset actions", "Delete")
     expect(temperature).to_have_value("0.75")
     chat.button("Undo").click()

@@ -5,6 +5,7 @@ type Parser = InstanceType<typeof MarkdownIt>;
 // As in Pandoc, single dollars must hug their formula and no digit may follow, so that prices stay text.
 const INLINE =
   /\$\$(?<a>[^`]+?)\$\$|\\\[(?<b>[^`]+?)\\\]|\\\((?<c>[^`]+?)\\\)|\$(?!\s)(?<d>(?:\\.|[^$\\\n`])+)(?<!\s)\$(?!\d)/y;
+const BETWEEN_PRICES = /^\d[\d.,]* [a-z]{2}[a-z\d ,.]*$/i;
 const BLOCK_ENDS: Record<string, string> = { $$: "$$", "\\[": "\\]" };
 
 /** Marks TeX as `<code class="math">`, with the class `display` if it stands apart. */
@@ -14,6 +15,7 @@ export function mathSyntax(parser: Parser): void {
     const { a, b, c, d } = INLINE.exec(state.src)?.groups ?? {};
     const tex = a ?? b ?? c ?? d;
     if (tex === undefined || INLINE.lastIndex > state.posMax) return false;
+    if (d !== undefined && BETWEEN_PRICES.test(d)) return false;
     // Brackets around plain words are Markdown's escapes.
     if (b !== undefined && !/[\\^_=+<>]/.test(b)) return false;
     if (!isProbe) Object.assign(state.push("math", "", 0), { content: tex, info: (a ?? b) ? "display" : "" });
