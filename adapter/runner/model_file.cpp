@@ -117,6 +117,10 @@ void ModelFile::note_idle_placement() {
     note_if(devices > 1 && placement_.main_gpu >= 0 && placement_.split_mode != SplitMode::row, "--maingpu",
             "unless --splitmode is none or row");
     note_if(devices == 0 && placement_.cache_in_ram, "--lowvram", no_gpu);
+    note_if(devices == 0 && options_.weights.no_host, "--nohost", no_gpu);
+    note_if(devices == 0 && options_.compute.no_op_offload, "--noopoffload", no_gpu);
+    note_if(placement_.cpu_expert_layers == 0 && placement_.cpu_expert_parts != ExpertParts::all, "--moecpuparts",
+            "without --moecpu");
     note_if(placement_.cpu_expert_layers > 0 && (devices == 0 || !has_experts), "--moecpu",
             has_experts ? no_gpu : "on a model without experts");
     note_if(overrides_.active_experts > 0 && !has_experts, "--moeexperts", "on a model without experts");

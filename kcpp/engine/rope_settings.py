@@ -12,9 +12,9 @@ _LARGEST = 1e30  # within a 32-bit float
 
 
 class RopeSettings(Settings):
-    rope_config: Annotated[list[Annotated[float, Field(ge=0, le=_LARGEST)]], Flag("--ropeconfig", _GROUP, "X")] = Field(
-        [0.0, 10000.0], min_length=1, max_length=2
-    )
+    rope_config: Annotated[
+        list[Annotated[float, Field(ge=0, le=_LARGEST)]], Flag("--ropeconfig --rope", _GROUP, "X")
+    ] = Field([0.0, 10000.0], min_length=1, max_length=2)
     """The RoPE frequency scale and, if a second value is given, its base. A scale of 0 leaves both automatic."""
     native_context: Annotated[int, Flag("--overridenativecontext", _GROUP)] = Field(0, ge=0, le=INT32_MAX)
     """Stretch RoPE as if the model had been trained on N tokens, whatever base and scale are given."""
