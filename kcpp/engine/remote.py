@@ -59,6 +59,14 @@ class _Reply:
     is_observed: bool
 
 
+def _after_a_crash(cause: str) -> str:
+    if "(abort" in cause:
+        return ". The file is damaged, or does not suit these flags: try it without them, or get another GGUF of it."
+    if "(killed" in cause:
+        return ". The system does that when memory runs out: choose a smaller model or context."
+    return ""
+
+
 class RemoteModel(WorkerCalls):
     info: ModelInfo
 
@@ -76,7 +84,7 @@ class RemoteModel(WorkerCalls):
         except BaseException as error:
             await model.close(gently=False)
             if isinstance(error, ModelError | EngineError):
-                raise ModelError(f"Cannot load {path}: {error}") from None
+                raise ModelError(f"Cannot load {path}: {error}{_after_a_crash(str(error))}") from None
             raise
         return model
 

@@ -7,6 +7,7 @@ import otherarch
 from kcpp._errors import ModelError
 
 START_BYTES = 512
+_ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!")
 _PART = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>(?!00000)\d{5})(?P<suffix>\.gguf)", re.IGNORECASE)
 
 
@@ -31,6 +32,16 @@ def check_start(name: str, start: bytes) -> None:
         fault = "is a web page, not a model. Use the address behind that page's download button."
     elif start[8:10] == b'{"':
         fault = "is a safetensors file. Give the folder that holds it with its config.json, or hf:OWNER/REPO."
+    elif not start.strip(b"\0"):
+        fault = "is not a GGUF file: it starts with zeros. Let its download finish, or download it again."
+    elif start.startswith(_ARCHIVES):
+        fault = "is not a GGUF file but an archive, or PyTorch's own file. Unpack it, or use a GGUF of this model."
+    elif (
+        len(start) < START_BYTES
+        and (text := " ".join(start.decode("latin-1").split())).isascii()
+        and text.isprintable()
+    ):
+        fault = f"is not a GGUF file but a short text, perhaps a server's refusal ({text[:100]}). Download it again."
     else:
         fault = "is not a GGUF file. Give a .gguf file or a folder of safetensors."
     raise ModelError(f"{name} {fault}")
