@@ -15,7 +15,7 @@ LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA=
 CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-serving fuzz-api clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-serving bench-app fuzz-api clean help tools llama adapter test-programs
 .PHONY: binary wheel portable release-check bench-binary
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
@@ -66,6 +66,9 @@ docs: .venv/.installed ## Rewrite the tables in docs/ that come from the setting
 
 fuzz-api: all test-programs .venv/.group-test ## Send every route 200 made-up requests, with a new seed; it takes minutes
 	KCPP_FUZZ_EXAMPLES=200 pytest --timeout=0 tests/server/test_api_docs.py -k schemathesis
+
+bench-app: all .venv/.group-test ## Measure the browser app's size and speed, and rewrite that part of docs/performance.md
+	python -m bench.app $(ARGS)
 
 bench-serving: all ## Measure a busy server beside llama-server, and rewrite that part of docs/performance.md
 	python llama.cpp/build.py $(LLAMA) --target llama-server

@@ -28,8 +28,12 @@ class FedStream:
     def __init__(self, chat: ChatPage, message: str):
         self._chat, self._text = chat, ""
         held = []
+
+        def hold(route):
+            held.append(route)
+
         chat.page.evaluate(TAP_THE_STORYS_EVENTS)
-        chat.page.route(GENERATE, lambda route: held.append(route), times=1)
+        chat.page.route(GENERATE, hold, times=1)
         chat.send(message)
         chat.until(lambda: bool(held) and chat.page.evaluate("'fedStream' in window"))
         (self._route,) = held

@@ -8,7 +8,17 @@ from playwright.sync_api import expect
 from tests.browser.accessibility import check_accessibility
 from tests.browser.chat_page import PHONE
 
-RICH = "# Title\n\n[A link](https://elsewhere.invalid) and $x^2$\n\n```python\ndef f(): return 'a', 1  # b\n```\n\n|a|\n|-|\n|b|"
+RICH = """# Title
+
+[A link](https://elsewhere.invalid) and $x^2$
+
+```python
+def f(): return "a", 1  # b
+```
+
+| a |
+|---|
+| b |"""
 FIRST_LOAD_BYTES = 150_000
 
 

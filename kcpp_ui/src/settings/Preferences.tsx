@@ -18,7 +18,11 @@ const THEMES = [
 ] as const;
 
 const KEYS = {
-  Anywhere: [...Object.entries(SHORTCUTS).map(([key, { label }]) => [label, keysOf(key)]), ["Stop the reply", "Esc"]],
+  Anywhere: [
+    ...Object.entries(SHORTCUTS).map(([key, { label }]) => [label, keysOf(key)]),
+    ["Ban the selected phrase", `${MODIFIER}+E`],
+    ["Stop the reply", "Esc"],
+  ],
   "In a chat": [
     ["Send", "Enter"],
     ["Add a line", "Shift+Enter"],
@@ -29,6 +33,13 @@ const KEYS = {
     ["Previous version", "←"],
     ["Next version, or a new one", "→"],
     ["Edit your last message", "↑"],
+  ],
+  "In a story": [
+    ["Write", `${MODIFIER}+Enter`],
+    ["Write at the cursor", "Alt+Enter"],
+    ["Write the last passage again", `${MODIFIER}+Shift+Enter`],
+    ["Find and replace", `${MODIFIER}+F`],
+    ["Other tokens at the cursor", `${MODIFIER}+.`],
   ],
 };
 
