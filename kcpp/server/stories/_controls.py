@@ -71,6 +71,12 @@ _GROUPS: dict[str, dict[str, tuple[str] | tuple[str, float, float, float]]] = {
     },
 }
 _LABELS = {name: looks[0] for members in _GROUPS.values() for name, looks in members.items()}
+# Where the declaration speaks to a caller of the API.
+_OWN_HELP = {
+    "rep_pen": "Makes recent tokens less likely. 1 is off, and 1.05 to 1.15 is usual.",
+    "max_context_length": "Shows the model fewer tokens than the server allows, and at least 16. 0 is the server's.",
+    "ban_eos_token": "The model cannot end its turn, and writes until the longest reply.",
+}
 _BASIC = ("max_length", "temperature", "min_p", "rep_pen")
 _TYPES: dict[object, str] = {float: "number", int: "integer", bool: "boolean", str: "text", list[str]: "texts"}
 _THINKING = re.compile(r"enable_thinking|<think>|\[THINK\]|reasoning_(content|effort)")
@@ -110,6 +116,7 @@ def _defaults_of(served: Served | None) -> Json:
 def _control(name: str, default: object, label: str, *slider: float) -> Json:
     field = GenerationSettings.model_fields[name]
     help_text = re.sub(r"`(\w+)`", lambda named: _LABELS.get(named[1], named[1]), field.description or "")
+    help_text = _OWN_HELP.get(name, help_text)
     control: Json = {"name": name, "label": label, "help": help_text, "default": default, "basic": name in _BASIC}
     control["type"] = _TYPES.get(field.annotation, "json")
     for marker in field.metadata:
