@@ -216,7 +216,7 @@ int main(int argc, char** argv) try {
         throw std::runtime_error("usage: cache_drift BACKEND_FOLDER MODEL TEXT");
     }
     std::cout << std::unitbuf;
-    init_llama_backend(argv[1], false);
+    init_llama_backend(argv[1], LogLevel::none);
     LoadOptions options;
     options.path = argv[2];
     options.context_size = context_size;

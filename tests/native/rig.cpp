@@ -31,9 +31,11 @@ Model real_model(const Sizes& sizes) {
     if (path == nullptr) {
         throw std::runtime_error("the suite \"real\" needs a GGUF file in KCPP_TEST_MODEL");
     }
-    init_llama_backend(KCPP_BACKEND_FOLDER, false);
+    init_llama_backend(KCPP_BACKEND_FOLDER, LogLevel::none);
     LoadOptions options = load_options(sizes);
     options.path = path;
+    const char* drafter = std::getenv("KCPP_TEST_DRAFTER");
+    options.drafter.path = drafter != nullptr ? drafter : "";
     return load_llama_model(options);
 }
 

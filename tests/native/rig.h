@@ -21,7 +21,7 @@ struct Sizes {
 };
 
 Model scripted_model_of(MemoryKind kind, const Sizes& sizes = {}, const std::vector<std::string>& words = {});
-// The file that KCPP_TEST_MODEL names, on llama.cpp.
+// The file that KCPP_TEST_MODEL names, on llama.cpp, with any drafter that KCPP_TEST_DRAFTER names.
 Model real_model(const Sizes& sizes = {});
 
 // Seeded and at temperature 1, so that any fault in the context or the random numbers changes the reply.

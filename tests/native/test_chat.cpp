@@ -30,7 +30,7 @@ std::string template_source(const std::string& name) {
 // With added words, the scripted model draws at random among them.
 Model random_model_with_vocabulary(const std::string& name) {
     constexpr int scripted_tokens = 264;
-    init_llama_backend(KCPP_BACKEND_FOLDER, false);
+    init_llama_backend(KCPP_BACKEND_FOLDER, LogLevel::none);
     llama_model_params parameters = llama_model_default_params();
     parameters.vocab_only = true;
     const std::shared_ptr<llama_model> file(
