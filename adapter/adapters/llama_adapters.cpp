@@ -1,12 +1,12 @@
 #include "adapter/adapters/llama_adapters.h"
 
 #include "adapter/runner/gguf_header.h"
-#include "adapter/runner/llama_backend.h"
+#include "adapter/runner/model_file.h"
 
 #include <common.h>
 #include <llama-cpp.h>
 
-#include <array>
+#include <algorithm>
 #include <charconv>
 #include <map>
 
@@ -58,10 +58,9 @@ void refuse_tied_table(const GgufHeader& header, const std::string& model_path) 
 
 std::shared_ptr<const Adapter> load_lora(const std::shared_ptr<llama_model>& model, const AdapterFile& file,
                                          const GgufHeader& header) {
-    std::array<char, 128> architecture{};
-    llama_model_meta_val_str(model.get(), "general.architecture", architecture.data(), architecture.size());
-    if (const std::string its_own = header.text("general.architecture"); its_own != architecture.data()) {
-        refuse_foreign("its architecture is " + its_own + ", and this model's is " + architecture.data());
+    const std::string architecture = architecture_of(*model);
+    if (const std::string its_own = header.text("general.architecture"); its_own != architecture) {
+        refuse_foreign("its architecture is " + its_own + ", and this model's is " + architecture);
     }
     if (header.has_key("adapter.alora.invocation_tokens")) {
         throw LoadFailed("it is an activated LoRA, which applies to only a part of a prompt. Use a plain LoRA");

@@ -1,11 +1,11 @@
 #include "adapter/embedding/embedding_model.h"
 
-#include "adapter/runner/llama_backend.h"
+#include "adapter/runner/model.h"
+#include "adapter/runner/model_file.h"
 
 #include <llama-ext.h>
 
 #include <cmath>
-#include <filesystem>
 
 namespace kcpp {
 namespace {
@@ -23,23 +23,28 @@ bool has_classifier(const GgufHeader& header) {
 }
 
 Pooling pooling_of(const GgufHeader& header, const llama_model& model) {
-    switch (header.number(header.text("general.architecture") + ".pooling_type", LLAMA_POOLING_TYPE_NONE)) {
-    case LLAMA_POOLING_TYPE_RANK:
+    const std::string architecture = architecture_of(model);
+    const int stated = header.number(architecture + ".pooling_type", LLAMA_POOLING_TYPE_NONE);
+    // Some rerankers' files state the pooling that comes before their classifier.
+    if (stated == LLAMA_POOLING_TYPE_RANK || header.tensor("cls.output.weight") != nullptr) {
         return Pooling::rank;
+    }
+    switch (stated) {
     case LLAMA_POOLING_TYPE_MEAN:
-        return header.tensor("cls.output.weight") != nullptr ? Pooling::rank : Pooling::mean;
+        return Pooling::mean;
     case LLAMA_POOLING_TYPE_CLS:
-        return header.tensor("cls.output.weight") != nullptr ? Pooling::rank : Pooling::cls;
+        return Pooling::cls;
     case LLAMA_POOLING_TYPE_LAST:
         return Pooling::last;
     default:
-        if (has_classifier(header)) {
-            return Pooling::rank;
-        }
-        // Where attention looks back only, the last token alone has seen the whole text.
-        const bool says_how_it_attends = header.has_key(header.text("general.architecture") + ".attention.causal");
-        return says_how_it_attends || llama_model_has_encoder(&model) ? Pooling::mean : Pooling::last;
+        break;
     }
+    if (has_classifier(header)) {
+        return Pooling::rank;
+    }
+    // Where attention looks back only, the last token alone has seen the whole text.
+    const bool looks_ahead = metadata_of(model, architecture + ".attention.causal") == "false";
+    return looks_ahead || llama_model_has_encoder(&model) ? Pooling::mean : Pooling::last;
 }
 
 void require_reranker(const GgufHeader& header, const llama_model& model) {
@@ -57,80 +62,84 @@ void require_reranker(const GgufHeader& header, const llama_model& model) {
     }
 }
 
-std::shared_ptr<llama_model> load_weights(const EmbedderOptions& options, kernels::InstructionSet instruction_set) {
-    require_llama_backend();
-    llama_model_params parameters = llama_model_default_params();
-    parameters.n_gpu_layers = options.gpu_layers;
-    ggml_backend_dev_t no_devices[] = {nullptr};
-    parameters.devices = options.gpu_layers == 0 ? no_devices : nullptr;
-    parameters.progress_callback = [](float, void*) { return true; };
-    // Packed weights replace the mapped file, and cannot give way as that does.
-    std::error_code ignored;
-    const bool packs =
-        instruction_set != kernels::InstructionSet::stock &&
-        std::filesystem::file_size(std::filesystem::u8path(options.path), ignored) < options.available_memory / 2;
-    parameters.load_mode = packs ? LLAMA_LOAD_MODE_NONE : parameters.load_mode;
-    const kernels::Scope packing(packs ? instruction_set : kernels::InstructionSet::stock);
-    const LoggedError logged;
-    std::shared_ptr<llama_model> model(llama_model_load_from_file(options.path.c_str(), parameters), llama_model_free);
-    if (!model) {
-        throw LoadFailed(logged.cause());
-    }
-    if (llama_model_has_encoder(model.get()) && llama_model_has_decoder(model.get())) {
+void require_embedder(const llama_model& model) {
+    if (llama_model_has_encoder(&model) && llama_model_has_decoder(&model)) {
         throw LoadFailed("it is an encoder with a decoder, which makes no embeddings. Choose an embedding model");
     }
-    if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
+    if (llama_vocab_type(llama_model_get_vocab(&model)) == LLAMA_VOCAB_TYPE_NONE) {
         throw LoadFailed("it has no vocabulary");
     }
-    return model;
+}
+
+EmbedderFacts facts_for(ModelFile& file, const GgufHeader& header, const EmbedderOptions& options) {
+    const llama_model& model = file.dry_model();
+    require_embedder(model);
+    EmbedderFacts facts;
+    facts.pooling = options.pooling == Pooling::automatic ? pooling_of(header, model) : options.pooling;
+    if (facts.pooling == Pooling::rank) {
+        require_reranker(header, model);
+    }
+    facts.parameters = llama_model_n_params(&model);
+    facts.dimensions = facts.pooling == Pooling::rank ? 1 : llama_model_n_embd_out(&model);
+    facts.context_size = std::min(options.context_size > 0 ? options.context_size : default_context_size,
+                                  llama_model_n_ctx_train(&model));
+    facts.threads = options.threads > 0 ? options.threads : common_cpu_get_num_math();
+    facts.pass_tokens = file.gpu_layers() > 0 ? pass_tokens_on_gpu : pass_tokens_on_cpu;
+    const bool is_recurrent = llama_model_is_recurrent(&model) || llama_model_is_hybrid(&model);
+    facts.pass_passages = is_recurrent ? most_recurrent_passages : most_passages;
+    return facts;
+}
+
+llama_context_params context_for(const EmbedderFacts& facts, const EmbedderOptions& options) {
+    llama_context_params parameters = llama_context_default_params();
+    parameters.embeddings = true;
+    // Pooling is ours, so that each request can choose.
+    parameters.pooling_type = facts.pooling == Pooling::rank ? LLAMA_POOLING_TYPE_RANK : LLAMA_POOLING_TYPE_NONE;
+    if (options.attention != Attention::automatic) {
+        parameters.attention_type =
+            options.attention == Attention::causal ? LLAMA_ATTENTION_TYPE_CAUSAL : LLAMA_ATTENTION_TYPE_NON_CAUSAL;
+    }
+    parameters.n_ctx = parameters.n_batch = parameters.n_ubatch = std::max(facts.context_size, facts.pass_tokens);
+    parameters.n_seq_max = facts.pass_passages;
+    parameters.n_threads = parameters.n_threads_batch = facts.threads;
+    parameters.kv_unified = true;
+    parameters.no_perf = true;
+    return parameters;
 }
 
 } // namespace
 
 EmbeddingModel::EmbeddingModel(const EmbedderOptions& options)
-    : kernels_(kernels::best_instruction_set(options.kernels)), model_(load_weights(options, kernels_)) {
-    const GgufHeader header(options.path);
-    facts_.pooling = options.pooling == Pooling::automatic ? pooling_of(header, *model_) : options.pooling;
-    if (facts_.pooling == Pooling::rank) {
-        require_reranker(header, *model_);
-        scores_are_chances_ = header.text("general.architecture").rfind("qwen3", 0) == 0;
-        if (PairInputs::are_needed_by(*model_, header)) {
-            pair_inputs_.emplace(header);
-        }
+    : kernels_(kernels::best_instruction_set(options.kernels)) {
+    LoadOptions shared;
+    shared.kernels = options.kernels;
+    shared.available_memory = options.available_memory;
+    Placement placement;
+    placement.gpu_layers = options.gpu_layers;
+    if (options.gpu_layers == 0) {
+        placement.devices = {"none"}; // or a GPU would still be given memory, to help with long passes
     }
-    facts_.parameters = llama_model_n_params(model_.get());
-    facts_.dimensions = facts_.pooling == Pooling::rank ? 1 : llama_model_n_embd_out(model_.get());
-    facts_.context_size = std::min(options.context_size > 0 ? options.context_size : default_context_size,
-                                   llama_model_n_ctx_train(model_.get()));
-    facts_.threads = options.threads > 0 ? options.threads : common_cpu_get_num_math();
-    facts_.uses_gpu = options.gpu_layers != 0 && llama_model_n_devices(model_.get()) > 0;
-    facts_.pass_tokens = facts_.uses_gpu ? pass_tokens_on_gpu : pass_tokens_on_cpu;
-    const bool is_recurrent = llama_model_is_recurrent(model_.get()) || llama_model_is_hybrid(model_.get());
-    facts_.pass_passages = is_recurrent ? most_recurrent_passages : most_passages;
-    make_context(options);
+    ModelFile file(shared, options.path, placement);
+    const GgufHeader header(options.path);
+    facts_ = facts_for(file, header, options);
+    const llama_context_params parameters = context_for(facts_, options);
+    model_ = file.fit_and_load(parameters);
+    facts_.uses_gpu =
+        options.gpu_layers != 0 && file.parameters().n_gpu_layers != 0 && llama_model_n_devices(model_.get()) > 0;
+    if (facts_.pooling == Pooling::rank && PairInputs::are_needed_by(*model_, header)) {
+        pair_inputs_.emplace(header);
+    }
+    make_context(parameters);
 }
 
-void EmbeddingModel::make_context(const EmbedderOptions& options) {
-    llama_context_params parameters = llama_context_default_params();
-    parameters.embeddings = true;
-    // Pooling is ours, so that each request can choose.
-    parameters.pooling_type = facts_.pooling == Pooling::rank ? LLAMA_POOLING_TYPE_RANK : LLAMA_POOLING_TYPE_NONE;
-    if (options.attention != Attention::automatic) {
-        parameters.attention_type =
-            options.attention == Attention::causal ? LLAMA_ATTENTION_TYPE_CAUSAL : LLAMA_ATTENTION_TYPE_NON_CAUSAL;
-    }
-    parameters.n_ctx = parameters.n_batch = parameters.n_ubatch = std::max(facts_.context_size, facts_.pass_tokens);
-    parameters.n_seq_max = facts_.pass_passages;
-    parameters.n_threads = parameters.n_threads_batch = facts_.threads;
-    parameters.kv_unified = true;
-    parameters.no_perf = true;
+void EmbeddingModel::make_context(const llama_context_params& parameters) {
     const LoggedError logged;
     context_.reset(llama_init_from_model(model_.get(), parameters));
     if (!context_) {
         throw LoadFailed("a pass of " + std::to_string(parameters.n_ctx) + " tokens could not be set up (" +
                          logged.cause() + "); try a smaller --embeddingsmaxctx");
     }
-    if (options.attention == Attention::causal && llama_get_memory(context_.get()) == nullptr) {
+    if (parameters.attention_type == LLAMA_ATTENTION_TYPE_CAUSAL && llama_get_memory(context_.get()) == nullptr) {
         throw InvalidArgument("attention", "cannot be causal for this model, which is an encoder");
     }
     batch_ = common_batch(context_.get());
@@ -188,8 +197,9 @@ float EmbeddingModel::score(int passage) {
         return outputs[0];
     }
     // Qwen's are the chances of "yes" and "no". Any other two are the logits of "irrelevant" and "relevant".
-    return scores_are_chances_ ? std::log(std::max(outputs[0], least_chance) / std::max(outputs[1], least_chance))
-                               : outputs[1] - outputs[0];
+    const bool are_chances = architecture_of(*model_).rfind("qwen3", 0) == 0;
+    return are_chances ? std::log(std::max(outputs[0], least_chance) / std::max(outputs[1], least_chance))
+                       : outputs[1] - outputs[0];
 }
 
 } // namespace kcpp

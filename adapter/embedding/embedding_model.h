@@ -53,12 +53,11 @@ class EmbeddingModel {
     float score(int passage);
 
   private:
-    void make_context(const EmbedderOptions& options);
+    void make_context(const llama_context_params& parameters);
 
     kernels::InstructionSet kernels_;
     std::shared_ptr<llama_model> model_;
     EmbedderFacts facts_;
-    bool scores_are_chances_ = false;
     std::optional<PairInputs> pair_inputs_;
     common_threadpools threadpools_; // outlives the context, which uses it
     llama_context_ptr context_;

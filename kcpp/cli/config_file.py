@@ -129,6 +129,8 @@ def _located(key: str, value: Any, folder: Path) -> Any:
 
 def write_config(name: str, flags: Flags, given: Mapping[str, Any], is_template: bool) -> Path:
     values = {**given, **{key: getattr(flags[each.owner], each.name) for key, each in FLAGS.items()}}
+    if len(values["loramult"]) == 1:  # KoboldCpp takes one number
+        values["loramult"] = values["loramult"][0]
     values |= {"model_param": next(iter(values["model"]), ""), "port_param": values["port"], "istemplate": is_template}
     if is_template:
         values = {key: value for key, value in values.items() if key not in _NOT_IN_TEMPLATES}

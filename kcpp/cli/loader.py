@@ -11,6 +11,7 @@ from kcpp.cli.given import Given
 from kcpp.cli.options import Note, Options, options_from
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.settings import ProgramSettings
+from kcpp.cli.side_models import plan_adapters
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
@@ -38,12 +39,13 @@ class ModelLoader:
     def __init__(self, launch: Options, reporter: Reporter) -> None:
         self._launch, self._reporter = launch, reporter
 
-    def plan(self, options: Options, on_progress: Callable[[Progress], None]) -> Plan | None:
+    def plan(self, options: Options, on_progress: Callable[[Progress], None], note: Note | None = None) -> Plan | None:
         if not options.model:
             return None
         resolved = find_model(options.model, on_progress)
         inspect_gguf(resolved.path, *(_WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT))
-        return Plan(resolved.path, resolved.name, options.defaults, options.flags)
+        adapters = plan_adapters(options, resolved.path, on_progress, note or self._reporter.note_once)
+        return Plan(resolved.path, resolved.name, options.defaults, options.flags, adapters=adapters)
 
     async def prepare(self, choice: Choice) -> Plan | None:
         """On a thread, since it may download."""
@@ -60,7 +62,7 @@ class ModelLoader:
         if choice.name == UNLOAD_MODEL:
             return None
         try:
-            return await asyncio.to_thread(lambda: self.plan(self._options_for(choice, note), report))
+            return await asyncio.to_thread(lambda: self.plan(self._options_for(choice, note), report, note))
         finally:
             abandoned.set()
             self._reporter.end_progress()
@@ -74,14 +76,16 @@ class ModelLoader:
             raise Given().blame(error, LoadSettings) from None
         finally:
             self._reporter.end_progress()
-        served = Served(model, plan.name, plan.defaults, plan.flags)
+        served = Served(model, plan.name, plan.defaults, plan.flags, plan.adapters)
         try:
+            await plan.adapters.restore(model, self._reporter.note)
             await _try_defaults(model, plan.defaults)
             await _try_template(served)
         except BaseException:
             await model.close()
             raise
         self._reporter.loaded(plan.name, model.info, settings, time.monotonic() - started)
+        self._reporter.adapters_loaded(plan.adapters)
         if not instruct.has_a_format(served):
             self._reporter.note("This model has no chat template, so chats use ChatML.")
         return served
@@ -106,7 +110,7 @@ class ModelLoader:
 
 
 def _is_for_one_model(key: str) -> bool:
-    return key in _FOR_ONE_MODEL or FLAGS[key].flag.group == "positions"
+    return key in _FOR_ONE_MODEL or FLAGS[key].flag.group in ("positions", "adapters")
 
 
 def _is_lasting(key: str) -> bool:

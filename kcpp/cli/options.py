@@ -21,6 +21,7 @@ from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import STARTER_MODEL, fetch_file, is_url
 from kcpp.server.bodies import parse_object, settings_in
 from kcpp.server.borrowed_fields import BorrowedFields
+from kcpp.server.embeddings import EmbeddingFlags
 from kcpp.server.unsupported import OFF_VALUES
 
 Note = Callable[[str], None]
@@ -51,7 +52,8 @@ def options_from(given: Given, note: Note) -> Options:
         except RequestError as error:
             raise given.blame(error, owner) from None
     model = _one_model(flags[ModelChoice].model, given)
-    if not model and not (flags[ProgramSettings].serves and (flags[ModelChoice].no_model or names_a_model)):
+    may_lack_it = flags[ModelChoice].no_model or names_a_model or flags[EmbeddingFlags].names_a_model
+    if not model and not (flags[ProgramSettings].serves and may_lack_it):
         raise UsageError(f"No model given. To try a small one: kcpp --model {STARTER_MODEL} --launch")
     return Options(model, flags, _request_defaults(flags, given, note), given)
 
@@ -99,17 +101,16 @@ def _fetched_files(given: Given) -> dict[str, str]:
 
 
 def _without_missing_files(given: Given, note: Note) -> Given:
-    lists = {key: given.values.get(key) for key in ("model", "lora")}
-    sources = _input_files(given) | {
-        key: str(each[0]) for key, each in lists.items() if isinstance(each, list) and each
-    }
-    missing = {key: source for key, source in sources.items() if _is_missing(source)}
+    sources = _input_files(given)
+    if isinstance(models := given.values.get("model"), list) and models:
+        sources["model"] = str(models[0])
+    missing = {key: source for key, source in sources.items() if is_missing(source)}
     for key, source in missing.items():
         note(f"{given.label(key)}: {source} does not exist, and is left out.")
     return given.only(lambda key: key not in missing)
 
 
-def _is_missing(source: str) -> bool:
+def is_missing(source: str) -> bool:
     is_remote = is_url(source) or source.lower().startswith("hf:")
     return not is_remote and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
 

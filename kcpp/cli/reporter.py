@@ -2,11 +2,13 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from kcpp.cli.console import Console
 from kcpp.cli.disk_cache import can_be_written
 from kcpp.cli.wording import counted, describe_memory, parameter_count, size
+from kcpp.engine.adapters import KIND_TITLES, Adapter
+from kcpp.engine.embedding_values import EmbedderInfo, EmbedderSettings, Embeddings, EmbedRequest
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.media import shown
@@ -138,6 +140,25 @@ class Reporter:
         elif info.context_size > info.trained_context > 0:
             lines.append(f"Note     This model was trained on {info.trained_context:,} tokens, and may ramble beyond.")
         self._console.line("\n".join(lines))
+
+    def adapters_loaded(self, adapters: Iterable[Adapter]) -> None:
+        for each in adapters:
+            use = f"at scale {each.scale:g}" if each.scale else "for requests that ask for it"
+            layers = f", layers {each.layers[0]} to {each.layers[1]}" if each.layers else ""
+            self._console.line(f"Adapter  {each.name} (id {each.id}): {KIND_TITLES[each.kind]} {use}{layers}")
+
+    def embedder_loaded(self, name: str, info: EmbedderInfo, asked: EmbedderSettings) -> None:
+        facts = f"Embed    {name}: {info.dimensions:,} dimensions, pooling {info.pooling},"
+        facts = f"Rerank   {name}:" if info.pooling == "rank" else facts
+        self._console.line(f"{facts} {info.context_size:,} tokens an input, on the {'GPU' if info.uses_gpu else 'CPU'}")
+        if asked.gpu_layers and not info.uses_gpu:
+            self.note_once("--embeddingsgpu has no effect: this build found no GPU that it can use.")
+
+    def embedded(self, request: EmbedRequest, result: Embeddings, seconds: float) -> None:
+        if self._summarizes:
+            lost = f" ({sum(result.truncated_tokens):,} did not fit)" if any(result.truncated_tokens) else ""
+            amount = f"{counted(len(result.tokens), 'input')}, {counted(sum(result.tokens), 'token')}{lost}"
+            self._console.line(f"{'embedded' if request.query is None else 'reranked'} {amount}, {seconds:.2f} s")
 
     def happened(self, request_id: int, request: Request, event: Event) -> None:
         self.on_event(request_id, event)

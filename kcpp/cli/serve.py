@@ -15,6 +15,7 @@ from kcpp.cli.loader import ModelLoader
 from kcpp.cli.options import Options
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.settings import ProgramSettings
+from kcpp.cli.side_models import find_embedders, open_embedders
 from kcpp.cli.takeover import take_over
 from kcpp.server.app import serving
 from kcpp.server.listener import Listener
@@ -40,12 +41,17 @@ def serve(options: Options, reporter: Reporter, console: Console) -> None:
         if not server.single_instance:
             listener = stack.enter_context(contextlib.closing(Listener(server.host, server.port)))
         plan = loader.plan(options, reporter.fetching)
+        embedder_paths = find_embedders(options, reporter)
         listener = listener or stack.enter_context(contextlib.closing(take_over(flags)))
         runner = stack.enter_context(asyncio.Runner())
-        state = ServerState(flags, loader, tally, reporter.note)
+        # These come first, so that the text model sizes itself to the memory that they leave.
+        embedders = open_embedders(embedder_paths, options, reporter, runner, stack)
+        state = ServerState(flags, loader, tally, reporter.note, embedders)
         stack.callback(lambda: runner.run(state.keeper.close()))
         runner.run(state.keeper.start(plan))
         reporter.introduce()
+        for each in embedders.by_name.values():
+            reporter.embedder_loaded(each.name, each.info, each.settings)
         runner.run(_serve(state, listener, tls, console))
 
 
@@ -57,7 +63,7 @@ async def _serve(state: ServerState, listener: Listener, tls: SSLContext | None,
     try:
         async with serving(state, listener, tls):
             if not state.current:
-                state.note("No model is loaded.")
+                state.note(f"{state.keeper.absence}.")
             if not listener.is_loopback and not state.flags[AccessSettings].password:
                 may_swap = " and swap" if state.features()["admin"] == 1 else ""
                 console.line(f"Warning  Anyone who can reach this port can use{may_swap} the model. Set --password.")

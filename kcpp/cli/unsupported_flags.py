@@ -47,7 +47,6 @@ def _details(outcome: Outcome, takes: str, *spellings: str) -> list[UnsupportedF
 UNSUPPORTED_FLAGS = (
     *_flags(
         Outcome.REFUSED,
-        ("--lora", "TEXT+"),
         ("--unpack", "TEXT"),
     ),
     *_flags(
@@ -61,17 +60,14 @@ UNSUPPORTED_FLAGS = (
         ("--failsafe",),
         ("--swapadding", "N"),
         ("--mmproj", "TEXT"),
-        ("--embeddingsmodel", "TEXT"),
         ("--showgui",),
         ("--foreground",),
     ),
-    *_details(Outcome.IGNORED, "", "--mmprojcpu --no-mmproj-offload", "--embeddingsgpu"),
-    *_details(Outcome.IGNORED, "X", "--loramult"),
+    *_details(Outcome.IGNORED, "", "--mmprojcpu --no-mmproj-offload"),
     *_details(
         Outcome.IGNORED,
         "N",
         *("--visionmaxres", "--visionmintokens --image-min-tokens", "--visionmaxtokens --image-max-tokens"),
-        "--embeddingsmaxctx",
     ),
     *_flags(
         Outcome.OTHER,

@@ -4,6 +4,7 @@ Every start-up imports this package, so the HTTP client and the converter's libr
 something to fetch or convert.
 """
 
+from kcpp.models._adapters import adapter_kind, resolve_adapter
 from kcpp.models._gguf_header import LongList
 from kcpp.models._inspection import FileKind, GgufFile, inspect_gguf
 from kcpp.models._original import Original, find_original, scratch_beside
@@ -20,12 +21,14 @@ __all__ = [
     "Original",
     "Progress",
     "ResolvedModel",
+    "adapter_kind",
     "fetch_file",
     "fetch_preferences",
     "find_original",
     "inspect_gguf",
     "is_url",
     "resolve",
+    "resolve_adapter",
     "scratch_beside",
     "without_secrets",
 ]

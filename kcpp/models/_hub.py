@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import otherarch
 from kcpp._errors import ModelError
 from kcpp.models._conversion import Conversion
 from kcpp.models._gguf_file import checked_first_part
 from kcpp.models._hub_choice import GgufChoice, SafetensorsChoice, choose
-from kcpp.models._hub_listing import HubFile, repository_folder, store_listing, stored_listings
+from kcpp.models._hub_listing import HubFile, Listing, repository_folder, store_listing, stored_listings
 from kcpp.models._hub_source import HubSource
 from kcpp.models._progress import Report
 from kcpp.models._store import key, safe_name
+
+if TYPE_CHECKING:
+    from kcpp.models._download import Download
 
 _Choice = GgufChoice | SafetensorsChoice
 _Test = Callable[[HubSource, _Choice], bool]
@@ -35,6 +40,32 @@ def _obtain(source: HubSource, report: Report, is_at_hand: _Test) -> _Choice:
         if is_at_hand(source, choice):
             return choice
     return _fetch(source, report, is_at_hand)
+
+
+def fetch_peft_folder(source: HubSource, report: Report) -> Path | None:
+    """None unless the name means a LoRA that PEFT has saved."""
+    if source.file or source.quant:
+        return None
+    for listing in stored_listings(source.repository):
+        if not (choice := _peft_files(listing)):
+            return None
+        if all(path.is_file() for path in _paths(source, choice)):
+            return _download_folder(source, choice)
+
+    from kcpp.models._download import download_all
+    from kcpp.models._hub_api import fetch_listing, hub_client
+
+    with hub_client(source.label) as client:
+        listing = fetch_listing(client, source.repository)
+        store_listing(source.repository, listing)
+        if choice := _peft_files(listing):
+            download_all(client, _downloads(source, listing, choice), source.repository.rpartition("/")[2], report)
+    return choice and _download_folder(source, choice)
+
+
+def _peft_files(listing: Listing) -> SafetensorsChoice | None:
+    settings, weights = (listing.files.get(name) for name in (otherarch.LORA_SETTINGS, otherarch.LORA_WEIGHTS))
+    return SafetensorsChoice(listing.repository, [settings], [weights], "F16") if settings and weights else None
 
 
 def _download_folder(source: HubSource, choice: _Choice) -> Path:
@@ -77,18 +108,25 @@ def _as_gguf(source: HubSource, choice: _Choice, report: Report) -> Path:
     return _conversion(source, choice).run(_download_folder(source, choice), report)
 
 
+def _downloads(source: HubSource, listing: Listing, choice: _Choice) -> "list[Download]":
+    from kcpp.models._download import Download
+    from kcpp.models._hub_api import file_url
+
+    return [
+        Download(file_url(source.repository, listing.commit, file.path), path, file.size, file.sha256, pinned=True)
+        for file, path in zip(_files(choice), _paths(source, choice), strict=True)
+    ]
+
+
 def _fetch(source: HubSource, report: Report, is_at_hand: _Test) -> _Choice:
-    from kcpp.models._download import Download, download_all
-    from kcpp.models._hub_api import fetch_listing, file_url, hub_client
+    from kcpp.models._download import download_all
+    from kcpp.models._hub_api import fetch_listing, hub_client
 
     with hub_client(source.label) as client:
         listing = fetch_listing(client, source.repository)
         choice = choose(source, listing)
         store_listing(source.repository, listing)
-        downloads = [
-            Download(file_url(source.repository, listing.commit, file.path), path, file.size, file.sha256, pinned=True)
-            for file, path in zip(_files(choice), _paths(source, choice), strict=True)
-        ]
+        downloads = _downloads(source, listing, choice)
         if isinstance(choice, GgufChoice):
             download_all(client, downloads, downloads[0].path.stem, report)
         elif not is_at_hand(source, choice):

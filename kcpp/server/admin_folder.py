@@ -1,5 +1,7 @@
 """What may be swapped in. A client's name is only ever compared with this list, and never made into a path."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,12 +44,19 @@ class AdminFolder:
             raise RequestError("is not among the config files that /api/admin/list_options gives", "baseconfig")
         return Choice(name, choice.file, base)
 
+    def weights(self) -> dict[str, Path]:
+        """Whatever may be an adapter: GGUF files, and folders that PEFT has saved."""
+        return self._listed(_may_be_an_adapter)
+
     def _files(self) -> dict[str, Path]:
+        return self._listed(_is_offered)
+
+    def _listed(self, is_offered: Callable[[Path], bool]) -> dict[str, Path]:
         if not self._folder:
             return {}
         top = _entries(self._folder)
         paths = [*top, *(path for each in top for path in _entries(each))]
-        offered = (path for path in paths if _is_offered(path))
+        offered = filter(is_offered, paths)
         return dict(sorted((path.relative_to(self._folder).as_posix(), path) for path in offered))
 
 
@@ -56,6 +65,10 @@ def _entries(folder: Path) -> list[Path]:
         return [path for path in folder.iterdir() if not path.name.startswith(".")]
     except OSError:  # a file, or a folder that cannot be read
         return []
+
+
+def _may_be_an_adapter(path: Path) -> bool:
+    return os.path.isfile(path if path.suffix.lower() == ".gguf" else path / otherarch.LORA_SETTINGS)  # noqa: PTH113
 
 
 def _is_offered(path: Path) -> bool:

@@ -38,6 +38,7 @@ class Keeper:
         self._has_failed = self._is_closed = False
         self.current: Served | None = None  # stays while its model is unloaded, for its facts
         self.choices_by_id: dict[str, Choice] = {}  # of every model so far, since clients keep an id that they saw
+        self.absence = "No model is loaded"  # what a request is told while there is none
         self.is_loaded = False
         self.loads = self.failed_loads = self.crashes = 0
 
@@ -66,7 +67,7 @@ class Keeper:
             if failure:
                 raise web.HTTPServiceUnavailable(text=failure)
             if not (self.current and self.is_loaded):
-                raise web.HTTPServiceUnavailable(text="No model is loaded")
+                raise web.HTTPServiceUnavailable(text=self.absence)
             served = self.current
             self._holders += 1
             self._unheld.clear()

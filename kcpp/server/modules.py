@@ -2,9 +2,11 @@
 
 from kcpp._settings import Settings
 from kcpp.server import (
+    adapters,
     admin,
     anthropic,
     api_docs,
+    embeddings,
     kobold,
     monitoring,
     ollama,
@@ -24,6 +26,8 @@ MODULES = (
     openai,
     anthropic,
     ollama,
+    embeddings,
+    adapters,
     admin,
     saved_states,
     monitoring,
@@ -35,6 +39,8 @@ MODULES = (
 
 # Each field that has a `Flag` is a flag and a key of config files.
 FLAG_GROUPS: tuple[type[Settings], ...] = (
+    adapters.AdapterFlags,
+    embeddings.EmbeddingFlags,
     InstructFlags,
     OverflowFlags,
     StreamFlags,

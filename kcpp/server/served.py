@@ -8,6 +8,7 @@ from kcpp._settings import Flags
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.remote import RemoteModel
 from kcpp.engine.values import ModelInfo
+from kcpp.server.adapter_list import AdapterList
 from kcpp.server.admin_folder import Choice
 
 
@@ -17,6 +18,7 @@ class Served:
     name: str
     defaults: RequestDefaults
     flags: Flags
+    adapters: AdapterList
 
     @property
     def info(self) -> ModelInfo:
@@ -36,6 +38,7 @@ class Plan:
     name: str
     defaults: RequestDefaults
     flags: Flags
+    adapters: AdapterList
 
 
 class Loader(Protocol):

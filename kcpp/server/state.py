@@ -13,6 +13,7 @@ from aiohttp.typedefs import Handler
 from kcpp._settings import Flags
 from kcpp.server.admin_folder import SUFFIXES, AdminFolder, Choice
 from kcpp.server.admission import Admission
+from kcpp.server.embedders import Embedders
 from kcpp.server.grammar_history import GrammarHistory
 from kcpp.server.jobs import Jobs
 from kcpp.server.keeper import Keeper
@@ -24,10 +25,17 @@ __all__ = ["STATE", "Served", "ServerState", "give_model_back", "release_model",
 
 
 class ServerState:
-    def __init__(self, flags: Flags, loader: Loader, tally: Tally, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, flags: Flags, loader: Loader, tally: Tally, note: Callable[[str], None], embedders: Embedders
+    ) -> None:
         """`flags` are those of the launch. `note` tells whoever watches the console."""
         self.flags, self.tally, self.note = flags, tally, note
         self.keeper = Keeper(loader, flags[AdminSettings].unload_timeout, note)
+        self.embedders = embedders
+        if embedders.by_name:
+            self.keeper.absence = (
+                "The models here are only for embeddings and reranking. For text, start kcpp with --model"
+            )
         self.admin_folder = AdminFolder(flags[AdminSettings].folder)
         self.admission = Admission(flags[ServerSettings])
         self.grammars = GrammarHistory()
@@ -49,12 +57,16 @@ class ServerState:
         return self.current.model_id if self.current else "inactive"
 
     def model_ids(self) -> list[str]:
-        return [self.model_id, *(self.admin_folder.names() if self.flags[AdminSettings].router_mode else ())]
+        present = [self.model_id] if self.current or not self.embedders.by_name else []
+        routed = self.admin_folder.names() if self.flags[AdminSettings].router_mode else []
+        return [*present, *self.embedders.by_name, *routed]
 
     def features(self) -> dict[str, bool | int]:
         access, admin = self.flags[AccessSettings], self.flags[AdminSettings]
         level = 0 if not admin.is_on else 2 if access.admin_password or access.password else 1
-        return {"protected": bool(access.password), "admin": level, "router": admin.router_mode}
+        return {"protected": bool(access.password), "admin": level, "router": admin.router_mode} | {
+            "embeddings": self.embedders.embedding is not None
+        }
 
 
 STATE = web.AppKey("state", ServerState)

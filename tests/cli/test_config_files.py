@@ -136,7 +136,7 @@ def test_aliases_prefixes_and_bare_flags(line, values):
         ("--usecuda --usecpu", ConflictError, "--usecpu cannot be combined with --usecuda"),
         ("--cli --admin", ConflictError, "--admin cannot be combined with --cli"),
         ("other.gguf", UsageError, "the model is given already"),
-        ("--lora style.gguf", UsageError, "--lora is not supported"),
+        ("--lora a b --loramult 1 2 3", UsageError, "--loramult: has 3 scales"),
         ("--ropeconfig 0.5", UsageError, "--ropeconfig is not supported"),
         ("--quantkv q9", UsageError, "invalid choice"),
         ("--admin --admindir gone", UsageError, "--admindir: gone is no folder"),
@@ -215,7 +215,7 @@ def test_files_from_windows_editors(tmp_path, mark, encoding):
         (b'{"model": "m", "contextsize": "big"}', "bad.kcpps: contextsize: should be a valid integer"),
         (rb'{"model": "m", "jinjatemplate": "a\u0000"}', "jinjatemplate: has a character that is not allowed"),
         (b'{"model": "m", "savedatafile": "~nobody-here/s"}', "savedatafile: .* is in no known home folder"),
-        (b'{"model": "m", "lora": ["style.gguf"]}', "bad.kcpps: lora is not supported"),
+        (b'{"model": "m", "lora-scaled": ["style.gguf"]}', "bad.kcpps: lora-scaled: .* needs a scale"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, data, words):
@@ -238,8 +238,8 @@ def test_relative_paths_start_here_and_else_beside_the_file(config, tmp_path):
 
 
 def test_ignoremissing_leaves_out_each_missing_file(config):
-    started = Started(config({"banlist": "gone.txt", "lora": ["gone.gguf"]}), "--ignoremissing")
-    assert (started.options.model, started["banlist"], len(started.notes)) == ("", "", 3)
+    started = Started(config({"banlist": "gone.txt"}), "--ignoremissing")
+    assert (started.options.model, started["banlist"], len(started.notes)) == ("", "", 2)
 
 
 ANY_JSON = st.recursive(

@@ -13,8 +13,10 @@ import requests
 from kcpp.server import stories
 from kcpp.server.described import description_of
 from kcpp.server.modules import MODULES
+from tests.support.adapters import lora_file
 from tests.support.scripted import scripted_model
 from tests.support.servers import Server
+from tests.support.tiny_berts import bert_file
 
 PAGES = {"/", "/assets/{name}", "/icon.svg", "/manifest.json", "/lcpp", "/noscript", "/openapi.json"}
 PAGES |= {"/api", "/docs", "/v1", "/api/v1", "/api/latest"}
@@ -26,6 +28,8 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("documented")
     model = scripted_model(folder, microseconds_per_token=0)
     features = ("--savedatafile", folder / "saves", "--multiplayer", "--admin", "--admindir", folder)
+    features += ("--embeddingsmodel", bert_file(folder), "--rerankmodel", bert_file(folder, "reranker", labels=1))
+    lora_file(folder / "pirate.gguf")
     with contextlib.closing(Server(model, "--contextsize", 2048, "--genlimit", 16, *features)) as started:
         yield started
 

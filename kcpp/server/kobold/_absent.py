@@ -8,7 +8,6 @@ from kcpp.server.errors import error_response
 _COMFY_UI = "/history /history/{id} /view /upload/image /models/checkpoints /models/loras".split()  # noqa: SIM905
 _PATHS = {
     "web search": "/api/extra/websearch",
-    "embeddings": "/v1/embeddings /api/extra/embeddings",
     "the MCP proxy": "/mcp",
     "image generation": "/sdapi/v1/{name} /v1/images/generations /images/generations /sdui /prompt /object_info "
     f"/system_stats /ws {' '.join(prefix + path for prefix in ('', '/api') for path in _COMFY_UI)}",

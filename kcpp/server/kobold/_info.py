@@ -22,7 +22,7 @@ _KOBOLDCPP_LEVEL = "1.115"
 _KOBOLDAI_LEVEL = "1.2.5"
 _SOFTWARE = {"name": "kcpp", "version": kcpp.__version__}
 _IDENTITY = {"result": "KoboldCpp", "version": _KOBOLDCPP_LEVEL, "software": _SOFTWARE}
-_FEATURES_OFF = ("txt2img", "transcribe", "websearch", "tts", "embeddings", "music", "mcp")
+_FEATURES_OFF = ("txt2img", "transcribe", "websearch", "tts", "music", "mcp")
 _STOP_REASONS = {FinishReason.END_TOKEN: 1, FinishReason.STOP_STRING: 2, FinishReason.ERROR: -2}
 _NOTHING_GENERATED = -1
 

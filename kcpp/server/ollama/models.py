@@ -98,7 +98,7 @@ async def show(request: web.Request) -> web.Response:
     is_another = name != state.model_id and name in _names(state)
     if not is_another and not state.current:
         raise web.HTTPNotFound(text="No model is loaded")
-    capabilities = ["completion", "tools"]
+    capabilities = ["embedding"] if name in state.embedders.by_name else ["completion", "tools"]
     shown = {"license": "", "modelfile": "", "parameters": "", "template": "", "model_info": {}}
     shown |= {"modified_at": _started(state), "capabilities": capabilities, "details": _details(None)}
     if (served := state.current) and not is_another:
@@ -131,9 +131,3 @@ async def version(_request: web.Request) -> web.Response:
 @routes.delete("/api/delete")
 async def manage(request: web.Request) -> web.Response:
     raise web.HTTPNotImplemented(text=f"{request.path} is not supported: kcpp serves the model that --model names")
-
-
-@routes.post("/api/embed")
-@routes.post("/api/embeddings")
-async def embed(_request: web.Request) -> web.Response:
-    raise web.HTTPNotImplemented(text="Embeddings are not supported by this version of kcpp")

@@ -1,0 +1,93 @@
+"""Finds what goes with the text model, or in its place: adapters, the embedding model and the reranker."""
+
+import asyncio
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from kcpp._errors import ModelError, RequestError
+from kcpp.cli.flags import UsageError
+from kcpp.cli.options import Note, Options, is_missing
+from kcpp.cli.reporter import Reporter
+from kcpp.cli.settings import FileSettings, ModelChoice, ProgramSettings
+from kcpp.engine.adapters import Adapter
+from kcpp.engine.embedding_values import EmbedderSettings
+from kcpp.engine.load_settings import LoadSettings
+from kcpp.models import FileKind, Progress, inspect_gguf, resolve, resolve_adapter
+from kcpp.server.adapter_list import AdapterList
+from kcpp.server.adapters import AdapterFlags
+from kcpp.server.embedders import Embedders, KeptEmbedder
+from kcpp.server.embeddings import EmbeddingFlags
+
+
+def plan_adapters(options: Options, model: Path, on_progress: Callable[[Progress], None], note: Note) -> AdapterList:
+    adapters: list[Adapter] = []
+    for each in options.flags[AdapterFlags].named():
+        if options.flags[FileSettings].ignore_missing and is_missing(each.source):
+            note(f"The adapter {each.source} does not exist, and is left out.")
+            continue
+        found = resolve_adapter(each.source, each.kind, model, on_progress)
+        names = itertools.chain([found.name], (f"{found.name}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if all(name != other.name for other in adapters))
+        adapters.append(Adapter(len(adapters), name, found.path, each.kind, each.scale, each.layers))
+    return AdapterList(model, adapters)
+
+
+def find_embedders(options: Options, reporter: Reporter) -> dict[str, Path]:
+    """By the key of their flag."""
+    flags, found = options.flags[EmbeddingFlags], {}
+    for key, source in {"embeddingsmodel": flags.model, "rerankmodel": flags.rerank_model}.items():
+        if source and options.flags[FileSettings].ignore_missing and is_missing(source):
+            reporter.note(f"{options.given.label(key)}: {source} does not exist, and is left out.")
+        elif source:
+            try:
+                found[key] = resolve(source, reporter.fetching).path
+            except ModelError as error:
+                raise UsageError(f"{options.given.label(key)}: {error}") from None
+            inspect_gguf(found[key], FileKind.EMBEDDING_MODEL, FileKind.TEXT_MODEL)
+    reporter.end_progress()
+    return found
+
+
+def open_embedders(
+    paths: dict[str, Path], options: Options, reporter: Reporter, runner: asyncio.Runner, stack: contextlib.ExitStack
+) -> Embedders:
+    """They close with `stack`."""
+    embedders = Embedders(on_done=reporter.embedded)
+    if not paths:
+        return embedders
+    settings = _settings(options, stack.enter_context(tempfile.TemporaryDirectory(prefix="kcpp-turns-")))
+    verbose = options.flags[ProgramSettings].debugmode == 1
+    for key, path in paths.items():
+        its_own = settings if key == "embeddingsmodel" else replace(settings, pooling="rank", attention="auto")
+        kept = KeptEmbedder(path, its_own, verbose, reporter.note)
+        stack.callback(lambda kept=kept: runner.run(kept.close()))
+        try:
+            runner.run(kept.open())
+        except RequestError as error:
+            raise options.given.blame(error, EmbeddingFlags) from None
+        if kept.info.pooling != "rank":
+            embedders.embedding = kept
+        elif embedders.ranking:
+            raise UsageError(
+                f"{embedders.ranking.name} is a reranker too. Give an embedding model as --embeddingsmodel."
+            )
+        else:
+            embedders.ranking = kept
+    return embedders
+
+
+def _settings(options: Options, turn_folder: str) -> EmbedderSettings:
+    flags, hardware = options.flags[EmbeddingFlags], options.flags[LoadSettings]
+    return EmbedderSettings(
+        context_size=flags.context_size,
+        threads=hardware.threads,
+        gpu_layers=-1 if flags.use_gpu and not options.flags[ModelChoice].use_cpu else 0,
+        kernels=hardware.kernels,
+        pooling=flags.pooling,
+        attention=flags.attention,
+        turn_folder=turn_folder,
+    )
