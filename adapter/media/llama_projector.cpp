@@ -36,9 +36,26 @@ bool after_node(ggml_tensor* /*node*/, bool is_asking, void* user_data) {
     return is_asking ? ++shared.nodes % nodes_between_holds == 0 : (*shared.goes_on)();
 }
 
-mtmd_context_params parameters_for(const MediaOptions& options) {
+// The first that the user chose for the model, or else the first there is. Null for the CPU.
+ggml_backend_dev_t gpu_for(const LoadOptions& options) {
+    if (options.media.on_cpu) {
+        return nullptr;
+    }
+    if (!options.placement.devices.empty()) {
+        return ggml_backend_dev_by_name(options.placement.devices.front().c_str());
+    }
+    auto* gpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU);
+    return gpu != nullptr ? gpu : ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU);
+}
+
+mtmd_context_params parameters_for(const LoadOptions& load) {
+    const MediaOptions& options = load.media;
     mtmd_context_params parameters = mtmd_context_params_default();
-    parameters.use_gpu = !options.on_cpu;
+    parameters.device = gpu_for(load);
+    parameters.use_gpu = parameters.device != nullptr;
+    if (load.compute.no_flash_attention) {
+        parameters.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
+    }
     parameters.print_timings = false;
     parameters.image_min_tokens = options.least_image_tokens > 0 ? options.least_image_tokens : -1;
     parameters.image_max_tokens = options.most_image_tokens > 0 ? options.most_image_tokens : -1;
@@ -140,7 +157,7 @@ class LlamaMedia final : public Media {
 
 class LlamaProjector final : public Projector {
   public:
-    LlamaProjector(MediaOptions options, std::shared_ptr<llama_model> model, const ProjectorSetting& setting);
+    LlamaProjector(const LoadOptions& options, std::shared_ptr<llama_model> model, const ModelFacts& facts, int pass_size);
 
     std::shared_ptr<Media> read(std::string_view file) const override;
 
@@ -148,7 +165,7 @@ class LlamaProjector final : public Projector {
     void check_header(const unsigned char* file, size_t length) const;
 
     MediaOptions options_;
-    int batch_size_;
+    int pass_size_;
     std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
     std::string identity_; // of all that decides what a file's cells hold
     bool mixes_with_text_ = true;
@@ -156,17 +173,17 @@ class LlamaProjector final : public Projector {
     mutable Chunks latest_; // a new picture is most likely encoded next
 };
 
-LlamaProjector::LlamaProjector(MediaOptions options, std::shared_ptr<llama_model> model,
-                               const ProjectorSetting& setting)
-    : options_(std::move(options)), batch_size_(setting.batch_size) {
-    mtmd_context_params parameters = parameters_for(options_);
+LlamaProjector::LlamaProjector(const LoadOptions& options, std::shared_ptr<llama_model> model, const ModelFacts& facts,
+                               int pass_size)
+    : options_(options.media), pass_size_(pass_size) {
+    mtmd_context_params parameters = parameters_for(options);
     // What attends both ways must fit one pass.
     if (const mtmd_memory_usage usage = mtmd_get_memory_usage(options_.projector.c_str(), parameters);
-        usage.use_non_causal && usage.image_max_tokens > batch_size_) {
-        parameters.image_max_tokens = batch_size_;
-        parameters.image_min_tokens = std::min(parameters.image_min_tokens, batch_size_);
+        usage.use_non_causal && usage.image_max_tokens > pass_size_) {
+        parameters.image_max_tokens = pass_size_;
+        parameters.image_min_tokens = std::min(parameters.image_min_tokens, pass_size_);
     }
-    parameters.n_threads = setting.threads;
+    parameters.n_threads = options.compute.batch_threads > 0 ? options.compute.batch_threads : facts.threads;
     parameters.cb_eval = after_node;
     parameters.cb_eval_user_data = shared_.get();
     shared_->model = std::move(model);
@@ -186,12 +203,8 @@ LlamaProjector::LlamaProjector(MediaOptions options, std::shared_ptr<llama_model
     if (!sees && !hears) {
         throw LoadFailed(subject + " takes neither images nor audio. Use --no-mmproj");
     }
-    const bool has_gpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) != nullptr ||
-                         ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU) != nullptr;
-    shares_cores = setting.model_uses_cpu && (options_.on_cpu || !has_gpu);
-    std::array<char, 128> architecture{};
-    llama_model_meta_val_str(shared_->model.get(), "general.architecture", architecture.data(), architecture.size());
-    mixes_with_text_ = llama_arch_supports_mixed_batch(llama_arch_from_string(architecture.data()));
+    shares_cores = facts.gpu_layers < facts.layers && !parameters.use_gpu;
+    mixes_with_text_ = llama_arch_supports_mixed_batch(llama_arch_from_string(facts.architecture));
     const std::array limits{parameters.image_min_tokens, parameters.image_max_tokens};
     identity_ = std::to_string(hash_of(limits.data(), sizeof limits, file_key_of(options_.projector)));
 }
@@ -236,10 +249,10 @@ std::shared_ptr<Media> LlamaProjector::read(std::string_view file) const {
         throw InvalidArgument("media", "is too small or too short for the projector");
     }
     for (const Segment& segment : media->segments()) {
-        if (segment.attends_both_ways && segment.cells > batch_size_) {
+        if (segment.attends_both_ways && segment.cells > pass_size_) {
             throw InvalidArgument("media", string_format("this model reads an image's %d tokens in one pass, and a "
-                                                         "pass has room for %d; raise --batchsize and --ubatchsize",
-                                                         segment.cells, batch_size_));
+                                                         "pass has room for %d; raise --batchsize",
+                                                         segment.cells, pass_size_));
         }
     }
     const std::scoped_lock lock(mutex_);
@@ -249,21 +262,30 @@ std::shared_ptr<Media> LlamaProjector::read(std::string_view file) const {
 
 } // namespace
 
-ProjectorNeeds projector_needs(const MediaOptions& options) {
-    ProjectorNeeds needs;
-    if (!options.projector.empty()) {
+MemoryUse projector_memory(const LoadOptions& options) {
+    MemoryUse use;
+    if (!options.media.projector.empty()) {
         for (const auto& [device, bytes] :
-             mtmd_get_memory_usage(options.projector.c_str(), parameters_for(options)).backend_mem_usage) {
+             mtmd_get_memory_usage(options.media.projector.c_str(), parameters_for(options)).backend_mem_usage) {
             const bool is_ram = device == nullptr || ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
-            (is_ram ? needs.ram_bytes : needs.gpu_bytes) += bytes;
+            use[is_ram ? ram : ggml_backend_dev_name(device)].weights += static_cast<int64_t>(bytes);
         }
     }
-    return needs;
+    return use;
 }
 
-std::unique_ptr<const Projector> load_projector(const MediaOptions& options, std::shared_ptr<llama_model> model,
-                                                const ProjectorSetting& setting) {
-    return options.projector.empty() ? nullptr : std::make_unique<LlamaProjector>(options, std::move(model), setting);
+void add_projector(Model& model, std::shared_ptr<llama_model> weights, const LoadOptions& options, int pass_size) {
+    if (options.media.projector.empty()) {
+        return;
+    }
+    try {
+        model.projector = std::make_unique<LlamaProjector>(options, std::move(weights), model.facts, pass_size);
+    } catch (const LoadFailed& error) {
+        if (!options.media.is_optional) {
+            throw;
+        }
+        model.facts.notes.push_back(std::string("Images and audio are off: ") + error.what());
+    }
 }
 
 } // namespace kcpp

@@ -1,28 +1,17 @@
 // A projector file, on llama.cpp's mtmd.
 #pragma once
 
-#include "adapter/media/media.h"
+#include "adapter/runner/model.h"
 
 struct llama_model;
 
 namespace kcpp {
 
-struct ProjectorNeeds {
-    uint64_t ram_bytes = 0;
-    uint64_t gpu_bytes = 0;
-};
-
 // Without loading its weights. Nothing if there is no projector, or if it will not load.
-ProjectorNeeds projector_needs(const MediaOptions& options);
+MemoryUse projector_memory(const LoadOptions& options);
 
-struct ProjectorSetting {
-    int threads = 1;
-    int batch_size = 0; // the most cells that the model reads in one pass
-    bool model_uses_cpu = true;
-};
-
-// Null if the options name none. Throws LoadFailed.
-std::unique_ptr<const Projector> load_projector(const MediaOptions& options, std::shared_ptr<llama_model> model,
-                                                const ProjectorSetting& setting);
+// Gives the model the projector that the options name, if any. `pass_size` is the most cells that the model computes
+// at once. Throws LoadFailed.
+void add_projector(Model& model, std::shared_ptr<llama_model> weights, const LoadOptions& options, int pass_size);
 
 } // namespace kcpp

@@ -1,17 +1,24 @@
 """The settings of images and audio."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from kcpp._settings import Flag, Settings
+from kcpp._settings import Flag, InputFile, Settings
 
 _MOST_IMAGE_TOKENS = 1 << 16
 
 
+def _is_remote(source: str) -> bool:
+    return source.lower().startswith(("hf:", "http://", "https://"))
+
+
 class MediaSettings(Settings):
-    mmproj: Annotated[str, Flag("--mmproj -mm", "media", "FILE")] = ""
-    """The projector that lets the model see or hear: a file, a URL or hf:OWNER/REPO/FILE. Default: the one beside it."""
+    mmproj: Annotated[str, Flag("--mmproj -mm", "media", "FILE"), InputFile(unless=_is_remote)] = ""
+    """The projector for images or audio: a file, a URL or hf:OWNER/REPO/FILE. Default: the one beside the model."""
+    mmproj_was_found: bool = False
+    """Nobody named it, so the model opens without it if it does not load."""
     no_mmproj: Annotated[bool, Flag("--no-mmproj --nommproj", "media")] = False
     """Use no projector, and fetch none."""
     mmproj_on_cpu: Annotated[bool, Flag("--mmprojcpu --no-mmproj-offload", "media")] = False
@@ -30,6 +37,10 @@ class MediaSettings(Settings):
     """A larger image is refused before it is decoded. Default: 64."""
     most_audio_seconds: Annotated[int, Flag("--audiomaxseconds", "media")] = Field(600, ge=1, le=6 * 3600)
     """Longer audio is refused before it is decoded. Default: 600."""
+
+    def with_projector(self, path: Path | None) -> Self:
+        """The file that `mmproj` has been resolved to, or that was found for want of it."""
+        return self.model_copy(update={"mmproj": str(path or ""), "mmproj_was_found": not self.mmproj})
 
     @field_validator("most_image_tokens")
     @classmethod
