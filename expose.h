@@ -247,6 +247,19 @@ typedef struct kcpp_draft_options {
     int32_t no_own_layers; /* do not load the model's multi-token prediction layers */
 } kcpp_draft_options;
 
+/* docs/media.md says how images and audio are read. */
+typedef struct kcpp_media_options {
+    size_t size;
+    const char* projector; /* a GGUF file; empty: the model reads only text */
+    size_t projector_length;
+    int32_t is_optional; /* if it does not load, the model opens without it, and a note says why */
+    int32_t on_cpu;
+    int32_t least_image_tokens; /* where the projector takes any size; 0: its own limit */
+    int32_t most_image_tokens;
+    int32_t most_pixels; /* a larger image is refused before it is decoded */
+    int32_t most_seconds;
+} kcpp_media_options;
+
 typedef struct kcpp_model_options {
     size_t size;
     const char* path; /* a GGUF file, or the first part of a split one */
@@ -271,6 +284,7 @@ typedef struct kcpp_model_options {
     int32_t active_experts;                 /* 0: as the file says */
     int32_t vocabulary_only;                /* load no weights: the functions for text work, and requests are refused */
     const kcpp_draft_options* drafts;       /* NULL: the defaults, with up to 32 tokens */
+    const kcpp_media_options* media; /* may be NULL */
 } kcpp_model_options;
 
 /* Works out, without loading any weights, what kcpp_model_open would choose and take. Writes a JSON object:

@@ -168,6 +168,16 @@ LoadOptions translate(const kcpp_model_options& given) {
     options.kernels = instruction_limit(given.kernels);
     options.no_bos_token = given.no_bos_token != 0;
     options.available_memory = given.available_memory;
+    if (given.media != nullptr) {
+        const kcpp_media_options& media = sized(given.media, "media");
+        options.media = {text_of(media.projector, media.projector_length, "projector"),
+                         media.is_optional != 0,
+                         media.on_cpu != 0,
+                         media.least_image_tokens,
+                         media.most_image_tokens,
+                         media.most_pixels,
+                         media.most_seconds};
+    }
     if (given.cache != nullptr) {
         options.cache = cache_of(sized(given.cache, "cache"));
     }

@@ -157,7 +157,8 @@ class LlamaMedia final : public Media {
 
 class LlamaProjector final : public Projector {
   public:
-    LlamaProjector(const LoadOptions& options, std::shared_ptr<llama_model> model, const ModelFacts& facts, int pass_size);
+    LlamaProjector(const LoadOptions& options, std::shared_ptr<llama_model> model, const ModelFacts& facts,
+                   int pass_size);
 
     std::shared_ptr<Media> read(std::string_view file) const override;
 

@@ -15,6 +15,7 @@ namespace kcpp {
 // As kcpp_media_options in expose.h.
 struct MediaOptions {
     std::string projector;
+    bool is_optional = false;
     bool on_cpu = false;
     int least_image_tokens = 0;
     int most_image_tokens = 0;

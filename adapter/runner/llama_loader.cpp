@@ -1,6 +1,7 @@
 #include "adapter/runner/llama_loader.h"
 
 #include "adapter/drafting/drafter_file.h"
+#include "adapter/media/llama_projector.h"
 #include "adapter/runner/absent_runner.h"
 #include "adapter/runner/llama_runner.h"
 #include "adapter/runner/llama_vocabulary.h"
@@ -35,8 +36,9 @@ void require_text_generator(const llama_model& model) {
 }
 
 // The other models that `options` ask for, so that the text model leaves them room.
-std::vector<Companion> companions_of([[maybe_unused]] const LoadOptions& options) {
+std::vector<Companion> companions_of(const LoadOptions& options) {
     std::vector<Companion> companions;
+    companions.emplace_back([use = projector_memory(options)](const Capacity&) { return use; });
     return companions;
 }
 
@@ -106,6 +108,7 @@ Model load_llama_model(const LoadOptions& options) {
     LlamaRunner& target = *runner;
     model.runner = std::move(runner);
     model.drafter = drafter->load(weights, target, plan.capacity, model.facts);
+    add_projector(model, weights, options, static_cast<int>(std::min(plan.context.n_batch, plan.context.n_ubatch)));
     return model;
 }
 

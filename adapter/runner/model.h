@@ -37,6 +37,7 @@ struct LoadOptions {
     bool no_bos_token = false;
     uint64_t available_memory = 0;
     CacheOptions cache;
+    MediaOptions media;
     DraftOptions drafts;
     DrafterOptions drafter;
     std::function<bool(float)> on_progress = [](float) { return true; };

@@ -30,6 +30,7 @@ class LoadMarshaller(Marshaller):
             weights=self._weights(settings),
             compute=self._compute(settings),
             rope=self._rope(settings),
+            media=self._media(settings),
             drafts=self._drafts(settings),
             metadata_overrides=self.strings(settings.metadata_entries),
             active_experts=max(settings.active_experts, 0),
@@ -94,6 +95,18 @@ class LoadMarshaller(Marshaller):
         scale, base = settings.chosen_scale_and_base()
         scaling = self._constant("ROPE", settings.rope_scaling)
         return self._like(settings, "kcpp_rope_options", rope_scaling=scaling, rope_scale=scale, rope_base=base)
+
+    def _media(self, settings: LoadSettings) -> Any:
+        return self._struct(
+            "kcpp_media_options",
+            **self._library.text_fields(self._kept, projector=os.fsencode(settings.mmproj)),
+            is_optional=settings.mmproj_was_found,
+            on_cpu=settings.mmproj_on_cpu,
+            least_image_tokens=max(settings.least_image_tokens, 0),
+            most_image_tokens=max(settings.most_image_tokens, 0),
+            most_pixels=settings.most_megapixels * 1_000_000,
+            most_seconds=settings.most_audio_seconds,
+        )
 
     def _like(self, settings: Settings, name: str, /, **fields: Any) -> Any:
         """A field that is not given comes from the setting of the same name."""

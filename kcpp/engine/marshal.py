@@ -11,11 +11,12 @@ from kcpp.engine.bans import Ban, text_of
 from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.library import Library, utf8
+from kcpp.engine.media import shown
+from kcpp.engine.open_media import OpenMedia
 from kcpp.engine.values import Chat, Request
 
 _TEXTS = (
     "cache_key",
-    "memory",
     "suffix",
     "prediction",
     "negative_prompt",
@@ -35,9 +36,13 @@ def _json(value: Any, field: str) -> str:
 class Marshaller:
     """A struct does not own what it points to. This does, so it must outlive the call that reads the struct."""
 
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, library: Library, media: OpenMedia | None = None) -> None:
+        self._library, self._media = library, media
         self._kept: list[Any] = []
+
+    def with_marks(self, text: str, field: str) -> str:
+        """In place of its images and sounds. Without a model to open those, they are only named."""
+        return self._media.marked(text, field, self._kept) if self._media else shown(text)
 
     def tokens(self, tokens: Sequence[int], field: str) -> Any:
         try:
@@ -65,7 +70,7 @@ class Marshaller:
         return self._struct(
             "kcpp_chat",
             **self._texts(
-                messages=_json(chat.messages, "messages"),
+                messages=self.with_marks(_json(chat.messages, "messages"), "messages"),
                 tools=_json(chat.tools, "tools"),
                 template_variables=_json(dict(chat.template_variables), "template_variables"),
                 required_tool=chat.required_tool,
@@ -84,7 +89,7 @@ class Marshaller:
         if isinstance(request.prompt, Chat):
             prompt = {"chat": self.chat(request.prompt)}
         elif isinstance(request.prompt, str):
-            prompt = self._texts(prompt=request.prompt)
+            prompt = self._texts(prompt=self.with_marks(request.prompt, "prompt"))
         else:
             prompt = {"tokens": self.tokens(request.prompt, "prompt"), "token_count": len(request.prompt)}
         return self._struct_from(
@@ -93,6 +98,7 @@ class Marshaller:
             id=request_id,
             **prompt,
             **self._texts(**{name: getattr(settings, name) for name in _TEXTS}),
+            **self._texts(memory=self.with_marks(settings.memory, "memory")),
             stops=self.strings(settings.stop_sequence),
             sampling=self._sampling(settings),
             bans=self._bans(bans),

@@ -17,6 +17,7 @@ from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.marshal import Marshaller
 from kcpp.engine.memory_use import MemoryEstimate
 from kcpp.engine.native_adapters import NativeAdapters
+from kcpp.engine.open_media import OpenMedia
 from kcpp.engine.scores import read_scores
 from kcpp.engine.values import (
     Chat,
@@ -69,6 +70,7 @@ class NativeModel:
         if raised:
             raise raised[0]
         self._handle = handle[0]
+        self._media = OpenMedia(library, self._handle, settings)
         self._adapters = NativeAdapters(library, lambda: self._handle)
         self.info = self._describe()
 
@@ -78,10 +80,12 @@ class NativeModel:
 
     def close(self) -> None:
         handle, self._handle = self._handle, self._library.ffi.NULL
+        self._media.clear()
         self._c.kcpp_model_close(handle)
 
     def tokenize(self, text: str, as_prompt: bool = False) -> list[int]:
-        data = utf8(text)
+        marshaller = Marshaller(self._library, self._media)
+        data = utf8(marshaller.with_marks(text, "prompt"))
         # A token for every byte is the worst case, and room for it saves tokenizing twice.
         tokens = self._fetch(self._c.kcpp_tokenize, data, len(data), as_prompt, room=4 * (len(data) + 16))
         return array("i", tokens).tolist()
@@ -97,7 +101,7 @@ class NativeModel:
 
     def tokenize_chat(self, chat: Chat) -> list[int]:
         """The whole prompt, however long."""
-        marshaller = Marshaller(self._library)
+        marshaller = Marshaller(self._library, self._media)
         given = marshaller.chat(chat)
         room = 4 * (given.messages_length + given.tools_length) + 65536
         return array("i", self._fetch(self._c.kcpp_chat_tokenize, given, room=room)).tolist()
@@ -109,7 +113,7 @@ class NativeModel:
     def submit(self, request_id: int, request: Request) -> None:
         """For one reply. `Request.replies` divides a request for several."""
         (request,) = request.replies()
-        marshaller = Marshaller(self._library)
+        marshaller = Marshaller(self._library, self._media)
         submitted = marshaller.request(request_id, request, request.bans)
         submitted.adapters = uses = self._adapters.uses_for(request.settings)
         submitted.adapter_count = len(uses)

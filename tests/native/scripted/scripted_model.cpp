@@ -52,6 +52,9 @@ Model load_model(const LoadOptions& options) {
         script.kind = static_cast<MemoryKind>(number("scripted.memory_kind"));
         script.time_per_token = std::chrono::microseconds(number("scripted.microseconds_per_token"));
     }
+    if (!options.media.projector.empty()) {
+        script.projector.emplace();
+    }
     if (!options.on_progress(1)) {
         throw LoadCancelled();
     }
