@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from kcpp._errors import KcppError, ModelError, RequestError
 from kcpp.cli.flags import FLAGS, UsageError
@@ -15,7 +16,7 @@ from kcpp.cli.side_models import plan_adapters
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
-from kcpp.models import FileKind, Progress, ResolvedModel, inspect_gguf, resolve
+from kcpp.models import FileKind, FoundProjector, Progress, ResolvedModel, find_projector, inspect_gguf, resolve
 from kcpp.server import instruct
 from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODEL, Choice
 from kcpp.server.served import Plan, Served
@@ -23,7 +24,7 @@ from kcpp.server.settings import AdminSettings
 
 # --autofit has become a value of --gpulayers by then, which a config can override.
 _NOT_INHERITED = ("model", "nomodel", "config", "ignoremissing", "autofit")
-_FOR_ONE_MODEL = ("overridekv", "moeexperts", "nobostoken", "chatcompletionsadapter", "jinjatemplate")
+_FOR_ONE_MODEL = ("mmproj", "overridekv", "moeexperts", "nobostoken", "chatcompletionsadapter", "jinjatemplate")
 _TEXT = (FileKind.TEXT_MODEL,)
 _WITH_VOCABULARY = (*_TEXT, FileKind.VOCABULARY, FileKind.EMBEDDING_MODEL, FileKind.ENCODER_DECODER)
 
@@ -35,6 +36,18 @@ def find_model(source: str, on_progress: Callable[[Progress], None]) -> Resolved
         raise UsageError(str(error)) from None
 
 
+def _projector_of(options: Options, model: Path, on_progress: Callable[[Progress], None]) -> FoundProjector:
+    settings = options.flags[LoadSettings]
+    if settings.no_mmproj or settings.vocabulary_only:
+        return FoundProjector()
+    if not settings.mmproj:
+        return find_projector(options.model, model, on_progress)
+    try:
+        return FoundProjector(inspect_gguf(resolve(settings.mmproj, on_progress).path, FileKind.PROJECTOR).path)
+    except ModelError as error:
+        raise UsageError(f"{options.given.label('mmproj')}: {error}") from None
+
+
 class ModelLoader:
     def __init__(self, launch: Options, reporter: Reporter) -> None:
         self._launch, self._reporter = launch, reporter
@@ -44,8 +57,12 @@ class ModelLoader:
             return None
         resolved = find_model(options.model, on_progress)
         inspect_gguf(resolved.path, *(_WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT))
-        adapters = plan_adapters(options, resolved.path, on_progress, note or self._reporter.note_once)
-        return Plan(resolved.path, resolved.name, options.defaults, options.flags, adapters=adapters)
+        note = note or self._reporter.note_once
+        adapters = plan_adapters(options, resolved.path, on_progress, note)
+        projector = _projector_of(options, resolved.path, on_progress)
+        if projector.note:
+            note(projector.note)
+        return Plan(resolved.path, resolved.name, options.defaults, options.flags, adapters, projector.path)
 
     async def prepare(self, choice: Choice) -> Plan | None:
         """On a thread, since it may download."""
@@ -68,7 +85,7 @@ class ModelLoader:
             self._reporter.end_progress()
 
     async def open(self, plan: Plan) -> Served:
-        started, settings = time.monotonic(), plan.flags[LoadSettings]
+        started, settings = time.monotonic(), plan.flags[LoadSettings].with_projector(plan.projector)
         verbose = plan.flags[ProgramSettings].debugmode == 1
         try:
             model = await RemoteModel.open(plan.path, settings, self._reporter, verbose)

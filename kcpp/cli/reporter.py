@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from kcpp.cli.console import Console
 from kcpp.cli.disk_cache import can_be_written
@@ -129,6 +130,8 @@ class Reporter:
         ]
         lines[3:3] = [f"Memory   {describe_memory(info.memory)}"] if info.memory.places else []
         lines += [f"Note     {note}" for note in info.notes]
+        if senses := ["images"] * info.vision + ["audio"] * info.audio:
+            lines.insert(1, f"Media    {' and '.join(senses)}, through {Path(asked.mmproj).name}")
         if info.cache_disk_bytes and not can_be_written(asked.disk_cache_folder):
             lines.append("Note     The disk cache's folder cannot be written to. --cachedir names another.")
         if asked.smart_context and info.can_shift and not asked.exact_cache:

@@ -59,15 +59,12 @@ UNSUPPORTED_FLAGS = (
         ("--noavx2",),
         ("--failsafe",),
         ("--swapadding", "N"),
-        ("--mmproj", "TEXT"),
         ("--showgui",),
         ("--foreground",),
     ),
-    *_details(Outcome.IGNORED, "", "--mmprojcpu --no-mmproj-offload"),
     *_details(
         Outcome.IGNORED,
         "N",
-        *("--visionmaxres", "--visionmintokens --image-min-tokens", "--visionmaxtokens --image-max-tokens"),
     ),
     *_flags(
         Outcome.OTHER,

@@ -21,7 +21,9 @@ USUAL_RPC_PORT = 5551
 _NUMBERED_LOG_LEVELS = {"0": "none", "1": "error", "2": "warning", "3": "info", "4": "info", "5": "debug"}
 
 
-class LoadSettings(MediaSettings, DraftSettings, RopeSettings, WeightSettings, PlacementSettings, ComputeSettings, CacheSettings):
+class LoadSettings(
+    MediaSettings, DraftSettings, RopeSettings, WeightSettings, PlacementSettings, ComputeSettings, CacheSettings
+):
     context_size: Annotated[int, Flag("--contextsize --ctx-size -c", "model")] = Field(0, ge=0, le=MOST_TOKENS)
     """Tokens in one conversation. Default: 8192, or what the model was trained on if that is less."""
     pool_size: Annotated[int, Flag("--poolsize", "model")] = Field(0, ge=0, le=MOST_TOKENS)

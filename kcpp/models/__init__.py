@@ -10,12 +10,14 @@ from kcpp.models._inspection import FileKind, GgufFile, inspect_gguf
 from kcpp.models._original import Original, find_original, scratch_beside
 from kcpp.models._preferences import fetch_preferences
 from kcpp.models._progress import Progress
+from kcpp.models._projector import FoundProjector, find_projector
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
 from kcpp.models._web import fetch_file, is_url, without_secrets
 
 __all__ = [
     "STARTER_MODEL",
     "FileKind",
+    "FoundProjector",
     "GgufFile",
     "LongList",
     "Original",
@@ -25,6 +27,7 @@ __all__ = [
     "fetch_file",
     "fetch_preferences",
     "find_original",
+    "find_projector",
     "inspect_gguf",
     "is_url",
     "resolve",

@@ -1,5 +1,6 @@
 """Models on Hugging Face: from the store when they are there, and otherwise fetched into it."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from kcpp.models._hub_choice import GgufChoice, SafetensorsChoice, choose
 from kcpp.models._hub_listing import HubFile, Listing, repository_folder, store_listing, stored_listings
 from kcpp.models._hub_source import HubSource
 from kcpp.models._progress import Report
+from kcpp.models._projector_names import best_first, is_projector, projector_for
 from kcpp.models._store import key, safe_name
 
 if TYPE_CHECKING:
@@ -66,6 +68,30 @@ def fetch_peft_folder(source: HubSource, report: Report) -> Path | None:
 def _peft_files(listing: Listing) -> SafetensorsChoice | None:
     settings, weights = (listing.files.get(name) for name in (otherarch.LORA_SETTINGS, otherarch.LORA_WEIGHTS))
     return SafetensorsChoice(listing.repository, [settings], [weights], "F16") if settings and weights else None
+
+
+def fetch_projector(source: HubSource, report: Report) -> Path | None:
+    """For a GGUF model that has been resolved. One from safetensors gets its own as it is converted."""
+    for listing in stored_listings(source.repository):
+        with contextlib.suppress(ModelError):
+            choice = choose(source, listing)
+            if _is_stored(source, choice):
+                break
+    else:
+        return None
+    projectors = best_first(list(filter(is_projector, listing.files)))
+    if not projectors or not isinstance(choice, GgufChoice):
+        return None
+    file = listing.files[projector_for(choice.parts[0].path, listing.files) or projectors[0]]
+    (path,) = _paths(source, GgufChoice([file]))
+    if not path.is_file():
+        from kcpp.models._download import Download, download_all
+        from kcpp.models._hub_api import file_url, hub_client
+
+        with hub_client(source.label) as client:
+            url = file_url(source.repository, listing.commit, file.path)
+            download_all(client, [Download(url, path, file.size, file.sha256, pinned=True)], path.stem, report)
+    return path
 
 
 def _download_folder(source: HubSource, choice: _Choice) -> Path:

@@ -39,6 +39,7 @@ class Plan:
     defaults: RequestDefaults
     flags: Flags
     adapters: AdapterList
+    projector: Path | None = None
 
 
 class Loader(Protocol):

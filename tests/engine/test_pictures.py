@@ -46,7 +46,9 @@ def test_audio_is_known_and_other_files_are_not():
     assert {kind_of(file) for file in (b"", b"%PDF-1.7", b"<svg", b"BMW cars", "Hi".encode("utf-16"))} == {None}
 
 
-@pytest.mark.parametrize(("orientation", "size", "first"), [(3, (64, 32), BLUE), (6, (32, 64), RED), (8, (32, 64), BLUE)])
+@pytest.mark.parametrize(
+    ("orientation", "size", "first"), [(3, (64, 32), BLUE), (6, (32, 64), RED), (8, (32, 64), BLUE)]
+)
 def test_a_photograph_is_turned_upright(orientation, size, first):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation

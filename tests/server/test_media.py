@@ -96,7 +96,9 @@ def test_kobolds_files_go_to_their_markers_or_after_the_memory(server):
     files = {"images": [encoded(CAT), data_url(DOG)], "audio": [encoded(BELL)]}
     marker = "<__media__>"
     expected = written("Story", memory="Notes", **files)
-    assert written(f"Notes{marker * 3}Story", **files) == written("Notes[img-0][img-1][img-2]Story", **files) == expected
+    assert (
+        written(f"Notes{marker * 3}Story", **files) == written("Notes[img-0][img-1][img-2]Story", **files) == expected
+    )
     assert expected not in (written("Notes[img-1][img-0][img-2]Story", **files), written("Story", memory="Notes"))
 
 
