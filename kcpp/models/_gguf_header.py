@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import otherarch
 from kcpp._errors import ModelError
 
 _STRING, _ARRAY = 8, 9
@@ -128,6 +129,8 @@ class _Reader:
 def read_header(path: Path) -> Header:
     """Of a file that starts as a GGUF file does. Raises ModelError, or OSError if it cannot be read."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if otherarch.is_legacy(data[:8]):
+            raise ModelError(f"{path} is in an old format, which only --model reads. --convert makes a GGUF of it.")
         try:
             return _parse(path, _Reader(data), len(data))
         except EOFError:

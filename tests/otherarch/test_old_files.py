@@ -10,7 +10,8 @@ import pytest
 
 import otherarch
 from kcpp._errors import ModelError
-from kcpp.models import resolve
+from kcpp.models import inspect_gguf, resolve
+from kcpp.server.admin_folder import AdminFolder
 from otherarch._legacy._blocks import Generation, modernize
 from tests.otherarch.old_files import (
     LLAMA_TOKENS,
@@ -241,3 +242,14 @@ def test_resolve_converts_once_and_leaves_the_original(tmp_path, llama):
 
 def test_resolve_converts_gguf_version_1(tmp_path):
     assert resolve(str(small_gguf_v1(tmp_path / "old.gguf"))).path.read_bytes().startswith(b"GGUF\3")
+
+
+def test_an_old_file_where_only_gguf_will_do(tmp_path, llama):
+    with pytest.raises(ModelError, match="is in an old format, which only --model reads"):
+        inspect_gguf(llama.write(tmp_path / "old.bin"))
+
+
+def test_old_files_can_be_swapped_in(tmp_path, llama):
+    llama.write(tmp_path / "alpaca.bin")
+    (tmp_path / "pytorch_model.bin").write_bytes(b"PK\3\4")
+    assert AdminFolder(str(tmp_path)).names() == ["alpaca.bin", "initial_model", "unload_model"]
