@@ -348,6 +348,20 @@ typedef enum kcpp_property {
 KCPP_API kcpp_status kcpp_model_property(const kcpp_model* model, int32_t property, kcpp_buffer* text,
                                          kcpp_error* error);
 
+typedef struct kcpp_quantize_options {
+    size_t size;
+    const char* source; /* a GGUF file, or the first part of one */
+    size_t source_length;
+    const char* destination; /* must not exist */
+    size_t destination_length;
+    int32_t file_type; /* as general.file_type in GGUF, such as 15 for Q4_K_M */
+    int32_t threads;   /* 0: one for each core */
+} kcpp_quantize_options;
+
+/* Writes a model in another type, with llama.cpp's quantizer. It cannot be cancelled. A fault of either file is
+ * KCPP_LOAD_FAILED, and leaves no destination. */
+KCPP_API kcpp_status kcpp_quantize(const kcpp_quantize_options* options, kcpp_error* error);
+
 /* ---- Text ---- */
 
 /* Writes int32_t ids. The text of a special token becomes that token. With `as_prompt` the result starts as a

@@ -6,7 +6,8 @@
 #include "adapter/abi/translate.h"
 #include "adapter/engine.h"
 #include "adapter/runner/llama_backend.h"
-#include "adapter/runner/llama_loader.h"
+#include "adapter/runner/quantize.h"
+#include "adapter/runner/real_model.h"
 #include "adapter/runner/rpc.h"
 #include "adapter/sampling/grammar/json_schema.h"
 #include "adapter/text/utf8.h"
@@ -163,7 +164,7 @@ kcpp_status kcpp_rpc_serve(const kcpp_rpc_options* options, kcpp_error* error) {
 kcpp_status kcpp_model_estimate(const kcpp_model_options* options, kcpp_buffer* text, kcpp_error* error) {
     return guarded(error, [&] {
         const kcpp_model_options given = widened(options, first_model_options_size, "options");
-        return write_to(text, kcpp::json_of(kcpp::estimate_llama_model(translate(given))));
+        return write_to(text, kcpp::json_of(kcpp::estimate_real_model(translate(given))));
     });
 }
 
@@ -230,6 +231,16 @@ kcpp_status kcpp_model_property(const kcpp_model* model, int32_t property, kcpp_
         default:
             throw InvalidArgument("property", "is not a kcpp_property");
         }
+    });
+}
+
+kcpp_status kcpp_quantize(const kcpp_quantize_options* options, kcpp_error* error) {
+    return guarded(error, [&] {
+        const kcpp_quantize_options& given = sized(options, "options");
+        kcpp::quantize_file(text_of(given.source, given.source_length, "source"),
+                            text_of(given.destination, given.destination_length, "destination"), given.file_type,
+                            given.threads);
+        return KCPP_OK;
     });
 }
 

@@ -1,7 +1,7 @@
 #include "tests/native/rig.h"
 
 #include "adapter/runner/llama_backend.h"
-#include "adapter/runner/llama_loader.h"
+#include "adapter/runner/real_model.h"
 
 #include <doctest/doctest.h>
 
@@ -36,7 +36,7 @@ Model real_model(const Sizes& sizes) {
     options.path = path;
     const char* drafter = std::getenv("KCPP_TEST_DRAFTER");
     options.drafter.path = drafter != nullptr ? drafter : "";
-    return load_llama_model(options);
+    return load_real_model(options);
 }
 
 RequestOptions asking(std::string prompt, int max_length) {
