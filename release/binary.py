@@ -3,6 +3,7 @@
 import argparse
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kcpp
@@ -33,7 +34,10 @@ def freeze(prefix: Path) -> Path:
 
 
 def build(prefix: Path, destination: Path, level: int = 9) -> None:
-    pack(build_starter(prefix), freeze(prefix), f"kcpp{SUFFIX}", kcpp.__version__, destination, level)
+    with ThreadPoolExecutor() as threads:
+        starter = threads.submit(build_starter, prefix)
+        folder = freeze(prefix)
+    pack(starter.result(), folder, f"kcpp{SUFFIX}", kcpp.__version__, destination, level)
 
 
 def main() -> None:

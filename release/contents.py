@@ -67,7 +67,12 @@ def own_data() -> list[tuple[str, str]]:
 def kept_libraries(found: list[Entry]) -> list[Entry]:
     has_gpu = any(_GPU_MODULE.fullmatch(Path(name).name) for name, _, _ in found)
     left_out = [_SYSTEM_LIBRARY, *([_DRIVERS_LIBRARY] if has_gpu else [])]
-    return [entry for entry in found if not any(pattern.fullmatch(entry[0]) for pattern in left_out)]
+    kept = [entry for entry in found if not any(pattern.fullmatch(entry[0]) for pattern in left_out)]
+    # The modules bring a second copy of our libraries, from their prefix.
+    ours = {Path(name).name: name for name, _, _ in kept if Path(name).parent.as_posix() == NATIVE}
+    if sys.platform == "win32":
+        return [entry for entry in kept if entry[0] not in ours]
+    return [(name, ours[name], "SYMLINK") if name in ours else (name, source, kind) for name, source, kind in kept]
 
 
 def kept_data(found: list[Entry]) -> list[Entry]:
@@ -75,7 +80,8 @@ def kept_data(found: list[Entry]) -> list[Entry]:
 
 
 def strip_libraries(libraries: list[Entry], folder: Path) -> None:
-    """Python's own may carry 30 MB of debugging data. Those of wheels have none, and some do not survive `strip`."""
-    files = [folder / name for name, source, _ in libraries if "site-packages" not in Path(source).parts]
+    """Many carry debugging data. Those that a wheel's maker has patched to find a `.libs` folder would not survive."""
+    files = [folder / name for name, source, kind in libraries if kind != "SYMLINK" and ".libs" not in source]
     if sys.platform == "linux":
-        subprocess.run(["strip", "--strip-debug", *(file for file in files if not file.is_symlink())], check=True)
+        unpatched = (file for file in files if b".libs" not in file.read_bytes())
+        subprocess.run(["strip", "--strip-debug", *unpatched], check=True)

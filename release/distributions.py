@@ -1,5 +1,7 @@
 """Which installed Python packages belong in the single file: those that pyproject.toml depends on, and theirs."""
 
+import importlib.util
+import pkgutil
 import sys
 import tomllib
 from importlib import metadata
@@ -11,8 +13,13 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 OWN_PACKAGES: list[str] = PROJECT["tool"]["scikit-build"]["wheel"]["packages"]
-# huggingface_hub's downloader, which is large. kcpp has its own.
-_UNUSED = {"hf-xet"}
+# Large parts of our dependencies that kcpp never reaches, as a test checks.
+_UNUSED = {"click", "fsspec", "hf-xet", "markdown-it-py", "pygments"}
+_UNUSED_MODULES = (
+    *("distutils", "pydoc_data", "numpy.f2py", "numpy.testing", "pydantic.v1", "pydantic.mypy"),
+    *("PIL._avif", "PIL._imagingft"),
+)
+_USED_OF_THE_HUB = ("constants", "errors", "utils")
 
 
 def needed() -> set[str]:
@@ -30,6 +37,13 @@ def needed() -> set[str]:
 
     visit(PROJECT["project"]["dependencies"], "")
     return {name for name, _extra in seen}
+
+
+def unused_modules() -> list[str]:
+    hub = importlib.util.find_spec("huggingface_hub")
+    parts = [module.name for module in pkgutil.iter_modules(hub.submodule_search_locations)] if hub else []
+    unused_parts = (part for part in parts if not part.startswith("_") and part not in _USED_OF_THE_HUB)
+    return [*_UNUSED_MODULES, *(f"huggingface_hub.{part}" for part in unused_parts)]
 
 
 def foreign_modules() -> list[str]:

@@ -11,7 +11,7 @@ analysis = Analysis(
     hiddenimports=contents.own_modules(),
     binaries=contents.own_libraries(Path(sys.argv[1])),
     datas=contents.own_data(),
-    excludes=distributions.foreign_modules(),
+    excludes=distributions.foreign_modules() + distributions.unused_modules(),
     # The settings' help is read from their source.
     module_collection_mode={"kcpp": "pyz+py"},
 )
