@@ -2,6 +2,7 @@
 # CUDA=1, HIP=1 or VULKAN=1 adds a GPU backend, and =0 leaves it out; docs/install.md has the rest.
 PYTHON ?= python3
 MODEL ?= $$(python -c 'from kcpp.models import STARTER_MODEL; print(STARTER_MODEL)')
+BINARY ?= dist/kcpp
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
@@ -27,7 +28,7 @@ run: all ## Build, fetch the starter model and open its chat; MODEL=... and ARGS
 	@exec kcpp --model "$(MODEL)" --launch $(ARGS)
 
 binary: all portable .venv/.group-binary ## Write dist/kcpp, one file for any CPU; VULKAN=1 and the like add GPUs
-	python -m release.binary $(LLAMA)/portable dist/kcpp
+	python -m release.binary $(LLAMA)/portable "$(BINARY)"
 
 wheel: all portable ## Write a wheel for any CPU to dist/; GPUs as for `make binary`
 	python -m pip wheel --quiet --no-deps --wheel-dir dist "-Ccmake.define.KCPP_SHIPPED_PREFIX=$(CURDIR)/$(LLAMA)/portable" .

@@ -42,9 +42,12 @@ def _has_vulkan_device() -> bool:
 
 
 def _has_vulkan_headers() -> bool:
-    folders = [os.environ.get("VULKAN_SDK") or "/usr", "/usr/local"]
-    headers = ("vulkan/vulkan.hpp", "spirv/unified1/spirv.hpp")
-    return all(any(Path(folder, "include", header).exists() for folder in folders) for header in headers)
+    """Of 1.3.272 or later, which Debian 12's and Ubuntu 22.04's are not."""
+    homes = filter(None, [os.environ.get("VULKAN_SDK"), "/usr/local", "/usr"])
+    folders = [Path(home, name) for home in homes for name in ("include", "Include")]
+    cores = [core for folder in folders if (core := folder / "vulkan/vulkan_core.h").exists()]
+    is_recent = bool(cores) and b"VK_EXT_layer_settings" in cores[0].read_bytes()
+    return is_recent and any((folder / name).is_dir() for folder in folders for name in ("spirv", "spirv-headers"))
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Gpu:
     def variable(self) -> str:
         return self.name.upper()
 
+    def has_toolkit(self) -> bool:
+        return bool(self.compiler()) and self.has_headers()
+
 
 # The fastest first.
 GPUS = (
@@ -68,7 +74,7 @@ GPUS = (
         "vulkan",
         lambda: _tool("glslc", "VULKAN_SDK", "/usr"),
         _has_vulkan_device,
-        "the Vulkan SDK (apt install glslc libvulkan-dev spirv-headers)",
+        "glslc, SPIR-V's headers, and Vulkan's of 1.3.272 or later; see docs/install.md",
         _has_vulkan_headers,
     ),
 )
@@ -80,13 +86,13 @@ def chosen_gpus(memory: Path | None) -> list[Gpu]:
     if memory:
         wishes = {gpu: _recalled(memory / gpu.name) if wish is None else wish for gpu, wish in wishes.items()}
     for gpu, wish in wishes.items():
-        if wish and not gpu.compiler():
+        if wish and not gpu.has_toolkit():
             sys.exit(f"{gpu.variable}=1 needs {gpu.toolkit}. To build without it: {gpu.variable}=0")
     chosen = [gpu for gpu in GPUS if wishes[gpu]]
     if chosen or not memory:
         return chosen
     undecided = (gpu for gpu in GPUS if wishes[gpu] is None)
-    return [gpu for gpu in undecided if gpu.compiler() and gpu.has_headers() and gpu.has_device()][:1]
+    return [gpu for gpu in undecided if gpu.has_toolkit() and gpu.has_device()][:1]
 
 
 def _recalled(file: Path) -> bool | None:

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from kcpp._paths import resource_folder
-from kcpp.engine.library import NATIVE_FOLDER
+from kcpp.engine.backends import NATIVE_FOLDER
 from release.distributions import ROOT, needed
 
 _LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE).*", re.IGNORECASE)

@@ -40,7 +40,7 @@ def flags() -> str:
     groups: dict[str, list[list[str]]] = {}
     for each in FLAGS.values():
         value = "" if each.field.annotation is bool else each.flag.metavar + ("..." if each.is_list else "")
-        shown = _code([value if each.flag.bare is None else f"[{value}]"]) if value else ""
+        shown = _code([value if each.flag.bare is None and not each.may_be_empty else f"[{value}]"]) if value else ""
         groups.setdefault(each.flag.group, []).append([_code(each.flag.names), shown, each.field.description or ""])
     header = ["Flag", "Value", "Meaning"]
     return "\n".join(f"### {name.capitalize()}\n\n{_table(header, rows)}" for name, rows in groups.items())

@@ -30,7 +30,7 @@ _NOT_IN_TEMPLATES = (
     *BACKENDS,
     *("tensor_split", "draftgpusplit", "splitmode", "nommq", "usemmap", "usemlock", "debugmode", "ssl", "maingpu"),
     *("device", "overridetensors", "blasthreads", "numa", "rambudget", "nommap", "loadmode", "moecache"),
-    *("rpcmode", "rpctargets", "rpchost", "rpcport", "rpcdevice"),
+    *("noavx2", "failsafe", "rpcmode", "rpctargets", "rpchost", "rpcport", "rpcdevice"),
     *("cachedir", "cacheram", "cachedisk", "cachewrites"),
     *("password", "adminpassword", "hordekey", "hordeworkername", "hordeconfig"),
 )

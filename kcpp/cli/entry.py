@@ -15,6 +15,7 @@ from kcpp.cli.analysis import describe_devices, describe_file
 from kcpp.cli.benchmark import run_benchmark
 from kcpp.cli.config_file import write_config
 from kcpp.cli.console import Console
+from kcpp.cli.desktop import raise_console, unpack
 from kcpp.cli.disk_cache import clear_cache, describe_cache
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import Given, at_launch
@@ -25,6 +26,7 @@ from kcpp.cli.reporter import Reporter
 from kcpp.cli.rpc_host import lend_devices
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
+from kcpp.engine.backends import BackendSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import fetch_preferences, inspect_gguf
 
@@ -61,6 +63,10 @@ def _run(arguments: Sequence[str] | None) -> None:
     if (program := flags[ProgramSettings]).show_cache or program.clear_cache:
         print((clear_cache if program.clear_cache else describe_cache)(flags[LoadSettings].disk_cache_folder))
         return
+    if program.unpack:
+        print(f"Unpacked. The program is {unpack(program.unpack)}")
+        return
+    flags[BackendSettings].apply()
     if (machine := flags[MachineSettings]).analyze:
         given = Given({"model": [machine.analyze]}).over(given)
     elif machine.list_devices:
@@ -87,6 +93,9 @@ def _run_with(options: Options, notes: list[str]) -> None:
         generates_in_terminal = program.cli or program.prompt is not None
         summarizes = program.debugmode == 1 or (program.debugmode == 0 and not generates_in_terminal)
         reporter = Reporter(console, summarizes, program.shows_text, heading=f"kcpp     {kcpp.__version__}")
+        if program.foreground:
+            reporter.on_request = raise_console
+            notes += [] if sys.platform == "win32" else ["--foreground has an effect on Windows only."]
         for note in notes:
             reporter.note_once(note)
         if program.serves:

@@ -17,6 +17,7 @@ from kcpp._settings import Flag, Settings, marker_of
 from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.settings import FileSettings, GenerationFlags, ModelChoice, ProgramSettings
 from kcpp.cli.unsupported_flags import UNSUPPORTED_FLAGS, Outcome, UnsupportedFlag
+from kcpp.engine.backends import BackendSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import STARTER_MODEL
 from kcpp.server.modules import FLAG_GROUPS
@@ -25,6 +26,7 @@ from kcpp.server.settings import AccessSettings, AdminSettings, ServerSettings
 DECLARED: tuple[type[Settings], ...] = (
     *(ModelChoice, LoadSettings, FileSettings, ServerSettings, AccessSettings, AdminSettings, GenerationFlags),
     *FLAG_GROUPS,
+    BackendSettings,
     MachineSettings,
     ProgramSettings,
 )
@@ -50,7 +52,12 @@ class Declared:
 
     @property
     def is_list(self) -> bool:
-        return typing.get_origin(self.field.annotation) is list
+        return typing.get_origin(self.field.annotation) is list or self.may_be_empty
+
+    @property
+    def may_be_empty(self) -> bool:
+        """A `list | None`: the flag alone gives an empty list, which is not the same as no flag."""
+        return list in map(typing.get_origin, typing.get_args(self.field.annotation))
 
     @property
     def is_lasting(self) -> bool:
@@ -94,7 +101,7 @@ def _arity(declared: Declared) -> dict[str, Any]:
     if declared.field.annotation is bool:
         return {"action": "store_true"}
     if declared.is_list:
-        return {"metavar": declared.flag.metavar, "nargs": "+", "action": "extend"}
+        return {"metavar": declared.flag.metavar, "nargs": "*" if declared.may_be_empty else "+", "action": "extend"}
     if declared.flag.joins:
         return {"metavar": declared.flag.metavar, "action": _Join}
     bare = {} if declared.flag.bare is None else {"nargs": "?", "const": declared.flag.bare}

@@ -9,6 +9,7 @@ from kcpp.cli.console import Console
 from kcpp.cli.disk_cache import can_be_written
 from kcpp.cli.wording import counted, describe_memory, parameter_count, size
 from kcpp.engine.adapters import KIND_TITLES, Adapter
+from kcpp.engine.backends import backend_notes
 from kcpp.engine.embedding_values import EmbedderInfo, EmbedderSettings, Embeddings, EmbedRequest
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.load_settings import LoadSettings
@@ -67,6 +68,7 @@ class Reporter:
     def __init__(self, console: Console, summarizes: bool, shows_text: bool, heading: str) -> None:
         """The heading and notes are held back until the start has succeeded, so that a failure is one line."""
         self.on_event: Callable[[int, Event], None] = lambda _request_id, _event: None
+        self.on_request: Callable[[], None] = lambda: None
         self._held_back: list[str] | None = [heading]
         self._noted: set[str] = set()
         self._console = console
@@ -129,7 +131,8 @@ class Reporter:
             f"Cache    {_describe_cache(info, asked)}",
         ]
         lines[3:3] = [f"Memory   {describe_memory(info.memory)}"] if info.memory.places else []
-        lines += [f"Note     {note}" for note in info.notes]
+        found_no_gpu = asked.gpu_layers != 0 and asked.devices != "none" and not info.gpu_layers
+        lines += [f"Note     {note}" for note in (*info.notes, *backend_notes(found_no_gpu))]
         if senses := ["images"] * info.vision + ["audio"] * info.audio:
             lines.insert(1, f"Media    {' and '.join(senses)}, through {Path(asked.mmproj).name}")
         if info.cache_disk_bytes and not can_be_written(asked.disk_cache_folder):
@@ -166,6 +169,7 @@ class Reporter:
     def happened(self, request_id: int, request: Request, event: Event) -> None:
         self.on_event(request_id, event)
         if request_id not in self._numbers:
+            self.on_request()
             self._requests_seen += 1
             self._numbers[request_id] = self._requests_seen
             if self._shows_text:

@@ -64,6 +64,10 @@ class ProgramSettings(Settings):
     """List what the disk cache holds and exit."""
     clear_cache: Annotated[bool, Flag("--clearcache", "instead of serving")] = False
     """Empty the disk cache and exit."""
+    unpack: Annotated[str, Flag("--unpack", "instead of serving", "FOLDER")] = ""
+    """Copy the single file's contents and licences into an empty folder, from which it runs too, and exit."""
+    foreground: Annotated[bool, Flag("--foreground", "output")] = False
+    """On Windows, bring the console to the front at each request, so that the system does not slow it."""
     debugmode: Annotated[int, Flag("--debugmode", "output", bare="1")] = Field(0, ge=-1, le=1)
     """1, or no value: also print llama.cpp's log, prompts, replies and top candidates. -1: no request lines."""
     quiet: Annotated[bool, Flag("--quiet", "output")] = False

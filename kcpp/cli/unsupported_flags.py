@@ -31,8 +31,6 @@ class UnsupportedFlag(Spelled):
     is_detail: bool = False  # of a feature that another flag turns on
 
     def is_asked_by(self, value: Any) -> bool:
-        if self.takes.endswith("*"):
-            return isinstance(value, list)
         return bool(value) and value not in self.off
 
 
@@ -47,20 +45,14 @@ def _details(outcome: Outcome, takes: str, *spellings: str) -> list[UnsupportedF
 UNSUPPORTED_FLAGS = (
     *_flags(
         Outcome.REFUSED,
-        ("--unpack", "TEXT"),
     ),
     *_flags(
         Outcome.IGNORED,
-        ("--usecuda --usecublas --usehipblas", "0|1|2|3|all|mmq|nommq|normal|lowvram|rowsplit*"),
-        ("--usevulkan", "N*"),
         ("--useclblast", "N+"),
         ("--nommq",),
         ("--nopipelineparallel",),
-        ("--noavx2",),
-        ("--failsafe",),
         ("--swapadding", "N"),
         ("--showgui",),
-        ("--foreground",),
     ),
     *_details(
         Outcome.IGNORED,

@@ -60,7 +60,9 @@ def test_only_glibc_comes_from_outside_the_bundle(server, place):
 def test_the_browser_gets_the_users_library_path(server, place):
     wait_until((place / "browser.txt").exists)
     variables = (place / "browser.txt").read_text().splitlines()
-    assert [line for line in variables if line.startswith(("LD_", "_PYI"))] == [f"LD_LIBRARY_PATH={place.parent}/decoys"]
+    assert [line for line in variables if line.startswith(("LD_", "_PYI"))] == [
+        f"LD_LIBRARY_PATH={place.parent}/decoys"
+    ]
 
 
 def test_a_worker_restarts_after_the_unpacked_files_were_cleaned_away(server, place):

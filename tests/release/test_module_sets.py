@@ -29,15 +29,18 @@ def chosen(memory):
     return [gpu.name for gpu in module_sets["chosen_gpus"](memory)]
 
 
-@pytest.mark.parametrize(("programs", "gpus"), [(["nvcc"], []), (["nvidia-smi"], []), (["nvcc", "nvidia-smi"], ["cuda"])])
+@pytest.mark.parametrize(
+    ("programs", "gpus"), [(["nvcc"], []), (["nvidia-smi"], []), (["nvcc", "nvidia-smi"], ["cuda"])]
+)
 def test_a_backend_is_picked_when_both_toolkit_and_device_are_there(machine, tmp_path, programs, gpus):
     machine(*programs)
     assert (chosen(tmp_path / "memory"), chosen(None)) == (gpus, [])
 
 
-@pytest.mark.parametrize(("name", "value", "gpus"), [("VULKAN", "1", ["vulkan"]), ("CUDA", "0", [])])
+@pytest.mark.parametrize(("name", "value", "gpus"), [("HIP", "1", ["hip"]), ("CUDA", "0", [])])
 def test_a_switch_wins_and_lasts(machine, tmp_path, monkeypatch, name, value, gpus):
-    machine("nvcc", "nvidia-smi", "glslc")
+    machine("nvcc", "nvidia-smi", "hipcc")
+    monkeypatch.setenv("HIP", "0")
     monkeypatch.setenv(name, value)
     assert chosen(tmp_path / "memory") == gpus
     module_sets["remember_switches"](tmp_path / "memory")
@@ -50,6 +53,18 @@ def test_a_switch_that_cannot_be_followed_says_why(machine, monkeypatch, value, 
     monkeypatch.setenv("HIP", value)
     with pytest.raises(SystemExit, match=complaint):
         chosen(None)
+
+
+def test_vulkan_needs_recent_headers(machine, tmp_path, monkeypatch):
+    machine("glslc")
+    monkeypatch.setenv("VULKAN", "1")
+    for name in ("vulkan", "spirv"):
+        (tmp_path / "include" / name).mkdir(parents=True)
+    (tmp_path / "include/vulkan/vulkan_core.h").write_text("#define VK_HEADER_VERSION 239")
+    with pytest.raises(SystemExit, match=r"1\.3\.272 or later"):
+        chosen(None)
+    (tmp_path / "include/vulkan/vulkan_core.h").write_text("#define VK_EXT_layer_settings 1")
+    assert chosen(None) == ["vulkan"]
 
 
 def test_cuda_is_compiled_for_this_device_alone_unless_the_build_is_for_others(machine):

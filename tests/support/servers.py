@@ -44,9 +44,12 @@ def events_of(response):
 
 
 class Server:
-    """With no `model`, the arguments are the whole command line but the port. `home` is a data folder to keep."""
+    """With no `model`, the arguments are the whole command line but the port. `home` is a data folder to keep.
 
-    def __init__(self, model, *arguments, scripted=True, home=None):
+    `command` is another kcpp to run, and `env` its whole environment.
+    """
+
+    def __init__(self, model, *arguments, scripted=True, home=None, command=KCPP, env=None):
         # Drafts depend on the clock, and so would a real model's rounding.
         arguments = (*arguments, *(() if scripted or "draft" in str(arguments) else ("--nodraft",)))
         self.headers = {}  # sent with every request
@@ -54,8 +57,8 @@ class Server:
         self._log = Path(self._folder.name) / "console.txt"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*KCPP, *(["--model", str(model)] if model else []), "--port", "0", *map(str, arguments)],
-                env=environment(scripted) | {"KCPP_HOME": str(home or self._folder.name)},
+                [*command, *(["--model", str(model)] if model else []), "--port", "0", *map(str, arguments)],
+                env=environment(scripted) | {"KCPP_HOME": str(home or self._folder.name)} if env is None else env,
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )

@@ -53,7 +53,9 @@ def test_a_flag_picks_an_older_variant(binary, env, flag, variant):
     assert (cpu_module_in(log), uses_our_kernels(log)) == (variant, False)
 
 
-@pytest.mark.parametrize(("cpu", "variant"), [("qemu64", "x64"), ("SandyBridge", "sandybridge"), ("Haswell", "haswell")])
+@pytest.mark.parametrize(
+    ("cpu", "variant"), [("qemu64", "x64"), ("SandyBridge", "sandybridge"), ("Haswell", "haswell")]
+)
 def test_emulated_cpu_gets_the_best_variant_that_it_can_run(binary, env, tool, tmp_path, cpu, variant):
     qemu, library = tool("qemu-x86_64", "qemu-user"), tmp_path / "stay_emulated.so"
     source = Path(__file__).with_name("stay_emulated.c")

@@ -21,7 +21,10 @@ def shipped_sources():
             words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
             yield entry["file"], [word for word in words if word.startswith(("-I", "-isystem"))]
     ggml = Path(os.environ.get("LLAMA_CPP_SOURCE") or ROOT / "build/llama.cpp/source") / "ggml"
-    yield ROOT / "llama.cpp/cpu_hook/hook.cpp", [f"-isystem{ggml / each}" for each in ("include", "src", "src/ggml-cpu")]
+    yield (
+        ROOT / "llama.cpp/cpu_hook/hook.cpp",
+        [f"-isystem{ggml / each}" for each in ("include", "src", "src/ggml-cpu")],
+    )
 
 
 def test_mingw_compiles_the_adapter(tool):

@@ -29,9 +29,14 @@ def test_vulkan_generates(with_vulkan, software_device):
     assert re.search(r"Device .*llvmpipe.* (\d+) of \1 layers on the GPU", log), log
 
 
+def test_vulkan_device_is_picked_by_its_flag(with_vulkan, software_device):
+    del software_device["GGML_VK_VISIBLE_DEVICES"]
+    assert "layers on the GPU" in answers(with_vulkan, env=software_device, flags=["--usevulkan", 0])
+
+
 def test_vulkan_without_a_device_says_so_and_uses_the_cpu(with_vulkan, env, tmp_path):
     log = answers(with_vulkan, env=env | {"VK_ICD_FILENAMES": str(tmp_path / "none.json")})
-    assert "Note     No GPU was found for Vulkan, so the model runs on the CPU." in log
+    assert "Note     No usable Vulkan device was found, so the model runs on the CPU." in log
     assert uses_our_kernels(log)
 
 

@@ -1,0 +1,121 @@
+"""`make bench-binary`: the single file's size, how soon it starts, and its speed beside the checkout's own build."""
+
+import argparse
+import contextlib
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from bench import machine
+from bench.options import DEFAULT_MODEL
+from bench.programs import output_of, run_main, table, write_section
+from bench.report import PAGE
+from bench.results import BenchError
+from bench.servers import ROOT
+from kcpp.engine.backends import built_gpus
+from kcpp.models import resolve
+
+MOST_MEGABYTES = 80
+MOST_SECONDS = 2
+LEAST_SPEED = 0.97
+STARTS = 3
+SPEEDS = {"Reading a prompt": "read_tokens_per_second", "Writing a reply": "written_tokens_per_second"}
+
+
+@contextlib.contextmanager
+def virtual_screen() -> Iterator[None]:
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        raise BenchError("timing the launcher needs Xvfb and xdotool: apt install xvfb xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1600x1200x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        assert server.stdout
+        try:
+            os.environ["DISPLAY"] = f":{server.stdout.readline().strip()}"
+            yield
+        finally:
+            server.terminate()
+
+
+def seconds_to_window(file: Path) -> float:
+    started, search = time.perf_counter(), ["xdotool", "search", "--onlyvisible", "--name", "kcpp"]
+    with subprocess.Popen([file], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as launcher:
+        try:
+            while subprocess.run(search, capture_output=True, check=False).returncode:
+                if launcher.poll() is not None or time.perf_counter() - started > 60:
+                    raise BenchError("the launcher's window did not appear")
+                time.sleep(0.02)
+            return time.perf_counter() - started
+        finally:
+            launcher.kill()
+
+
+def starts(file: Path, folder: Path) -> tuple[float, float]:
+    """The first, which unpacks, and a later one."""
+    pairs = []
+    with virtual_screen():
+        for number in range(STARTS):
+            os.environ["KCPP_HOME"] = str(folder / str(number))
+            pairs.append((seconds_to_window(file), seconds_to_window(file)))
+    return median(first for first, _ in pairs), median(later for _, later in pairs)
+
+
+def speed_ratios(file: Path, model: Path, rounds: int, folder: Path) -> dict[str, list[float]]:
+    """The two programs take turns, so that a drift of the machine's speed touches both."""
+    commands: list[tuple[str, Sequence[object]]] = [("file", [file]), ("native", [sys.executable, "-m", "kcpp"])]
+    for number in range(rounds):
+        for name, command in commands[:: -1 if number % 2 else 1]:
+            flags = ("--contextsize", 1536, "--genlimit", 256, *(["--usecpu"] if built_gpus() else []))
+            output_of(*command, model, *flags, "--benchmark", folder / f"{name}.csv")
+    ours, native = (list(csv.DictReader((folder / f"{name}.csv").read_text().splitlines())) for name, _ in commands)
+    return {
+        label: [float(one[column]) / float(other[column]) for one, other in zip(ours, native, strict=True)]
+        for label, column in SPEEDS.items()
+    }
+
+
+def oldest_glibc(file: Path, folder: Path) -> str:
+    output_of(file, "--unpack", folder / "unpacked")
+    programs = [file, folder / "unpacked/kcpp", *(folder / "unpacked").rglob("*.so*")]
+    versions: list[str] = re.findall(r"Name: GLIBC_([\d.]+)", output_of("readelf", "--version-info", *programs))
+    return max(versions, key=lambda version: tuple(map(int, version.split("."))))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="With any option, the docs are left alone.")
+    parser.add_argument("--file", type=Path, default=ROOT / "dist/kcpp")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--rounds", type=int, default=7, choices=range(1, 101), metavar="N")
+    parser.add_argument("--no-launcher", action="store_true", help="do not time the launcher")
+    options = parser.parse_args()
+    model, file = resolve(options.model), options.file.resolve()
+    megabytes = file.stat().st_size / 1e6
+    rows = [("Size", f"{megabytes:.1f} MB", f"at most {MOST_MEGABYTES} MB", megabytes <= MOST_MEGABYTES)]
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["KCPP_HOME"] = str(folder := Path(name))
+        glibc = oldest_glibc(file, folder)
+        labels = ("Until the launcher shows, first start", "Until the launcher shows, later starts")
+        for label, seconds in () if options.no_launcher else zip(labels, starts(file, folder), strict=True):
+            rows.append((label, f"{seconds:.2f} s", f"at most {MOST_SECONDS} s", seconds <= MOST_SECONDS))
+        for label, ratios in speed_ratios(file, model.path, options.rounds, folder).items():
+            figure = f"{median(ratios):.3f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+            rows.append((f"{label}, against `make`'s build", figure, f"{LEAST_SPEED}×", median(ratios) >= LEAST_SPEED))
+    lines = ((label, figure, goal if is_met else f"{goal}: **missed**") for label, figure, goal, is_met in rows)
+    block = (
+        f"{model.name} on {machine.cpu_name()}, rounds: {options.rounds}. The file needs glibc {glibc}.\n\n"
+        f"{table(['', 'Measured', 'Goal'], lines)}"
+    )
+    print(block)
+    if options == parser.parse_args([]):
+        write_section(PAGE, "binary", block)
+
+
+if __name__ == "__main__":
+    run_main(main)
