@@ -166,7 +166,7 @@ PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/pn
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"messages": said([PICTURE])}, "messages.0.content: images are not supported"),
+        ({"messages": said([PICTURE])}, "messages.0.content: the file is neither an image"),
         (
             {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
             "tools.0.type: web_search_20250305 is not",

@@ -128,7 +128,7 @@ def test_formats_and_log_probabilities(client):
     ("fields", "status", "cause"),
     [
         ({"options": {"top_p": 2}}, 400, "options.top_p: should be"),
-        ({"images": [b"picture"]}, 400, "images: is not supported"),
+        ({"images": [b"picture"]}, 400, "images.0: the file is neither an image"),
         ({"template": "{{ .System }}"}, 400, "template: Go templates are not supported"),
         ({"context": [1, 2, 30000]}, 400, "context: is not one that kcpp gave out"),
         ({"prompt": "", "keep_alive": 0}, 501, "Unloading"),

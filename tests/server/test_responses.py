@@ -156,7 +156,7 @@ def test_the_store_drops_what_was_unused_for_longest():
     ("fields", "param", "cause"),
     [
         ({"input": []}, "input", "message"),
-        ({"input": said([{"type": "input_image", "image_url": "data:,"}])}, "input.0.message.content", "images are"),
+        ({"input": said([{"type": "input_image", "image_url": "data:,"}])}, "input.0.message.content", "a data: URL"),
         ({"input": [{"type": "computer_call"}]}, "input.0", "computer_call"),
         ({"input": [{"type": "item_reference", "id": "gone"}]}, "input", "not found"),
         ({"tools": [{"type": "web_search"}], "tool_choice": {"type": "web_search"}}, "tool_choice", "not supported"),

@@ -11,11 +11,15 @@ SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 TEST_HOME = Path(__file__).resolve().parents[2] / "build" / "test-home"
 
 
+def fetched(source: str) -> Path:
+    with mock.patch.dict(os.environ, KCPP_HOME=str(TEST_HOME)):
+        return resolve(source).path
+
+
 @cache
 def small_model(quant: str = "Q8_0") -> Path:
     """SmolLM2-135M-Instruct as a GGUF file. It is shared, so tests must not change it."""
-    with mock.patch.dict(os.environ, KCPP_HOME=str(TEST_HOME)):
-        return resolve(f"{SMALL_MODEL}:{quant}").path
+    return fetched(f"{SMALL_MODEL}:{quant}")
 
 
 @cache
