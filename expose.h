@@ -75,12 +75,20 @@ typedef enum kcpp_log_level {
     KCPP_LOG_DEBUG = 4
 } kcpp_log_level;
 
+/* With either limit, kcpp's own CPU kernels are off. A build for one machine keeps its one CPU module. */
+typedef enum kcpp_cpu_limit {
+    KCPP_CPU_LIMIT_NONE = 0,    /* the best CPU module that this CPU can run */
+    KCPP_CPU_LIMIT_NO_AVX2 = 1, /* AVX at most */
+    KCPP_CPU_LIMIT_FAILSAFE = 2 /* the baseline, and no GPU module is loaded */
+} kcpp_cpu_limit;
+
 typedef struct kcpp_init_options {
     size_t size;
     const char* backend_folder; /* holds llama.cpp's backend modules; no other folder is searched */
     size_t backend_folder_length;
     int32_t verbose;   /* copy llama.cpp's log to standard error, as KCPP_LOG_INFO does */
     int32_t log_level; /* a kcpp_log_level: how much of it to copy */
+    int32_t cpu_limit; /* a kcpp_cpu_limit */
 } kcpp_init_options;
 
 /* Loads the backends. Call it before opening a model. Once it has succeeded, later calls only set the log. */
@@ -284,7 +292,7 @@ typedef struct kcpp_model_options {
     int32_t active_experts;                 /* 0: as the file says */
     int32_t vocabulary_only;                /* load no weights: the functions for text work, and requests are refused */
     const kcpp_draft_options* drafts;       /* NULL: the defaults, with up to 32 tokens */
-    const kcpp_media_options* media; /* may be NULL */
+    const kcpp_media_options* media;        /* may be NULL */
 } kcpp_model_options;
 
 /* Works out, without loading any weights, what kcpp_model_open would choose and take. Writes a JSON object:

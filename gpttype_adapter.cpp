@@ -115,6 +115,13 @@ kcpp::LogLevel log_level_of(const kcpp_init_options& given) {
     return is_raised ? kcpp::LogLevel::info : static_cast<kcpp::LogLevel>(given.log_level);
 }
 
+kcpp::CpuLimit cpu_limit_of(const kcpp_init_options& given) {
+    if (given.cpu_limit < KCPP_CPU_LIMIT_NONE || given.cpu_limit > KCPP_CPU_LIMIT_FAILSAFE) {
+        throw InvalidArgument("cpu_limit", "is not a kcpp_cpu_limit");
+    }
+    return static_cast<kcpp::CpuLimit>(given.cpu_limit);
+}
+
 kcpp::Devices lent_devices(const kcpp_rpc_options* options) {
     kcpp::require_llama_backend();
     return kcpp::devices_to_lend(texts_of(sized(options, "options").devices, "devices"));
@@ -138,7 +145,7 @@ kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error) {
     return guarded(error, [&] {
         const kcpp_init_options& given = sized(options, "options");
         kcpp::init_llama_backend(text_of(given.backend_folder, given.backend_folder_length, "backend_folder"),
-                                 log_level_of(given));
+                                 log_level_of(given), cpu_limit_of(given));
         return KCPP_OK;
     });
 }

@@ -49,8 +49,9 @@ void on_log(ggml_log_level level, const char* text, void* /*user_data*/) {
 
 } // namespace
 
-void init_llama_backend(const std::string& module_folder, LogLevel level) {
+void init_llama_backend(const std::string& module_folder, LogLevel level, CpuLimit limit) {
     static std::mutex mutex;
+    static bool allows_kernels = false;
     const std::scoped_lock lock(mutex);
     shown_level = level;
     constexpr std::array thresholds{-1, LOG_LEVEL_ERROR, LOG_LEVEL_WARN, LOG_LEVEL_INFO, LOG_LEVEL_DEBUG};
@@ -59,15 +60,20 @@ void init_llama_backend(const std::string& module_folder, LogLevel level) {
     llama_log_set(on_log, nullptr);
     mtmd_helper_log_set(on_log, nullptr);
     if (backends_loaded) {
-        kernels::install();
+        if (allows_kernels) {
+            kernels::install();
+        }
         return;
     }
     // Before llama_backend_init, which would otherwise load modules from the current directory.
-    ggml_backend_load_all_from_path(module_folder.c_str());
+    load_backend_modules(module_folder, limit);
     if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) == nullptr) {
         throw LoadFailed("no backend in " + module_folder + " runs on this CPU; build kcpp on this machine");
     }
-    kernels::install();
+    allows_kernels = limit == CpuLimit::none;
+    if (allows_kernels) {
+        kernels::install();
+    }
     llama_backend_init();
     backends_loaded = true;
 }

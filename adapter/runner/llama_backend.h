@@ -1,6 +1,7 @@
 // llama.cpp's process-wide state: its backend modules and its log.
 #pragma once
 
+#include "adapter/runner/backend_modules.h"
 #include "adapter/runner/load_options.h"
 
 #include <string>
@@ -10,7 +11,7 @@ namespace kcpp {
 
 enum class LogLevel : uint8_t { none, error, warning, info, debug };
 
-void init_llama_backend(const std::string& module_folder, LogLevel level);
+void init_llama_backend(const std::string& module_folder, LogLevel level, CpuLimit limit = CpuLimit::none);
 void require_llama_backend();
 
 // Sets the priority and the NUMA strategy, for the threads that this one starts. Returns notes on what had no effect.

@@ -4,12 +4,11 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from kcpp._errors import ContextLengthError, EngineError, KcppError, ModelError, RequestError
+from kcpp.engine.backends import NATIVE_FOLDER, cpu_limit, hide_other_gpus
 
-NATIVE_FOLDER = Path(__file__).resolve().parent / "_native"
 _FILE_NAME = {"win32": "kcpp.dll", "darwin": "libkcpp.dylib"}.get(sys.platform, "libkcpp.so")
 
 
@@ -35,7 +34,10 @@ class Library:
         keep: list[Any] = []
         folder = self.text_fields(keep, backend_folder=os.fsencode(NATIVE_FOLDER))
         level = getattr(self.c, f"KCPP_LOG_{log_level.upper()}")
-        self.call(self.c.kcpp_init, self.struct("kcpp_init_options", verbose=verbose, log_level=level, **folder))
+        limit = getattr(self.c, f"KCPP_CPU_LIMIT_{cpu_limit()}")
+        hide_other_gpus()
+        options = self.struct("kcpp_init_options", verbose=verbose, log_level=level, cpu_limit=limit, **folder)
+        self.call(self.c.kcpp_init, options)
 
     def struct(self, name: str, /, **fields: Any) -> Any:
         return self.ffi.new(f"{name}*", {"size": self.ffi.sizeof(name), **fields})
