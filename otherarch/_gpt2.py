@@ -61,16 +61,16 @@ class Gpt2(Architecture):
         prefix = "" if "wte.weight" in weights else "transformer."
         weights.ignore(".attn.bias", ".attn.masked_bias")
         positions = weights.renamed(f"{prefix}wpe.weight", "position_embd.weight", (config.n_positions, width))
-        tensors = [
-            weights.renamed(f"{prefix}wte.weight", "token_embd.weight", (config.vocab_size, width)),
-            replace(positions, required_type=gguf.GGMLQuantizationType.F32),
-        ]
+        tables = [weights.renamed(f"{prefix}wte.weight", "token_embd.weight", (config.vocab_size, width))]
+        if "lm_head.weight" in weights or not config.tie_word_embeddings:
+            tables.append(weights.renamed("lm_head.weight", "output.weight", (config.vocab_size, width)))
+        # A few of the output layer's inputs are huge, and a quantized product would round their neighbours away.
+        tables[-1] = replace(tables[-1], is_delicate=True)
+        tensors = [*tables, replace(positions, required_type=gguf.GGMLQuantizationType.F32)]
         for stored_name, name, shape in self._parts():
             source = weights.take(f"{prefix}{stored_name}.weight", shape[::-1])
             tensors.append(Tensor(f"{name}.weight", shape, partial(_transposed, source)))
             tensors.append(weights.renamed(f"{prefix}{stored_name}.bias", f"{name}.bias", shape[:1]))
-        if "lm_head.weight" in weights or not config.tie_word_embeddings:
-            tensors.append(weights.renamed("lm_head.weight", "output.weight", (config.vocab_size, width)))
         return tensors
 
     def _parts(self) -> Iterator[tuple[str, str, tuple[int, ...]]]:

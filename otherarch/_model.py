@@ -30,6 +30,7 @@ class Tensor:
     shape: tuple[int, ...]
     read: Callable[[], Iterable[Floats]]
     required_type: TensorType | None = None  # where llama.cpp computes with no other
+    is_delicate: bool = False  # F16 in place of any quantized type
     encoded: Encoded | None = None  # as its file has it, for a conversion that keeps the types
 
 

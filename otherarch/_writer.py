@@ -56,7 +56,8 @@ def _choose_types(model: Model, output_type: str) -> _Plan:
         if output_type == AS_STORED:
             return tensor.encoded.type if tensor.encoded else TensorType.F32
         wanted = TensorType[output_type]
-        if tensor.shape[-1] % gguf.GGML_QUANT_SIZES[wanted][0]:
+        block = gguf.GGML_QUANT_SIZES[wanted][0]
+        if tensor.shape[-1] % block or (tensor.is_delicate and block > 1):
             return TensorType.F16
         if wanted == TensorType.Q4_0 and tensor.name == output_layer:  # its errors go straight into the logits
             return TensorType.Q8_0

@@ -15,6 +15,7 @@ from kcpp.cli.analysis import describe_devices, describe_file
 from kcpp.cli.benchmark import run_benchmark
 from kcpp.cli.config_file import write_config
 from kcpp.cli.console import Console
+from kcpp.cli.convert import convert_to_file
 from kcpp.cli.desktop import raise_console, unpack
 from kcpp.cli.disk_cache import clear_cache, describe_cache
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
@@ -88,6 +89,9 @@ def _run_with(options: Options, notes: list[str]) -> None:
     if options.flags[MachineSettings].analyze:
         _analyze(options)
         return
+    if program.convert:
+        _convert(options)
+        return
     # In the other modes, standard output is for their result alone.
     with contextlib.closing(Console(sys.stdout if program.serves else sys.stderr)) as console:
         generates_in_terminal = program.cli or program.prompt is not None
@@ -106,8 +110,14 @@ def _run_with(options: Options, notes: list[str]) -> None:
 
 def _analyze(options: Options) -> None:
     with contextlib.closing(Console(sys.stderr)) as console:
-        path = find_model(options.model, Reporter(console, False, False, heading="").fetching).path
+        path = find_model(options, Reporter(console, False, False, heading="").fetching).path
     print(describe_file(inspect_gguf(path), options.flags[LoadSettings], options.given))
+
+
+def _convert(options: Options) -> None:
+    with contextlib.closing(Console(sys.stderr)) as console:
+        lines = convert_to_file(options, Reporter(console, False, False, heading=""))
+    print(*lines, sep="\n")
 
 
 def _run_in_terminal(options: Options, reporter: Reporter, console: Console) -> None:

@@ -16,6 +16,7 @@ from kcpp.models import is_url, without_secrets
 _CONFLICTS = (
     tuple((key,) for key in BACKENDS),
     (("benchmark",), ("cli", "prompt")),
+    (("convert",), ("benchmark", "cli", "prompt", "analyze")),
     (("exportconfig",), ("exporttemplate",)),
     (("admin", "routermode", "nomodel"), ("benchmark", "cli", "prompt")),
 )

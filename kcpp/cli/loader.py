@@ -11,7 +11,7 @@ from kcpp.cli.flags import FLAGS, UsageError
 from kcpp.cli.given import Given
 from kcpp.cli.options import Note, Options, options_from
 from kcpp.cli.reporter import Reporter
-from kcpp.cli.settings import ProgramSettings
+from kcpp.cli.settings import ModelChoice, ProgramSettings
 from kcpp.cli.side_models import plan_adapters
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
@@ -24,14 +24,22 @@ from kcpp.server.settings import AdminSettings
 
 # --autofit has become a value of --gpulayers by then, which a config can override.
 _NOT_INHERITED = ("model", "nomodel", "config", "ignoremissing", "autofit")
-_FOR_ONE_MODEL = ("mmproj", "overridekv", "moeexperts", "nobostoken", "chatcompletionsadapter", "jinjatemplate")
+_FOR_ONE_MODEL = (
+    "forceversion",
+    "mmproj",
+    "overridekv",
+    "moeexperts",
+    "nobostoken",
+    "chatcompletionsadapter",
+    "jinjatemplate",
+)
 _TEXT = (FileKind.TEXT_MODEL,)
 _WITH_VOCABULARY = (*_TEXT, FileKind.VOCABULARY, FileKind.EMBEDDING_MODEL, FileKind.ENCODER_DECODER)
 
 
-def find_model(source: str, on_progress: Callable[[Progress], None]) -> ResolvedModel:
+def find_model(options: Options, on_progress: Callable[[Progress], None]) -> ResolvedModel:
     try:
-        return resolve(source, on_progress)
+        return resolve(options.model, on_progress, options.flags[ModelChoice].forced_version)
     except ModelError as error:
         raise UsageError(str(error)) from None
 
@@ -55,7 +63,7 @@ class ModelLoader:
     def plan(self, options: Options, on_progress: Callable[[Progress], None], note: Note | None = None) -> Plan | None:
         if not options.model:
             return None
-        resolved = find_model(options.model, on_progress)
+        resolved = find_model(options, on_progress)
         inspect_gguf(resolved.path, *(_WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT))
         note = note or self._reporter.note_once
         adapters = plan_adapters(options, resolved.path, on_progress, note)

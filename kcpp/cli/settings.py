@@ -4,13 +4,17 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from kcpp._errors import RequestError
 from kcpp._settings import INT32_MAX, Flag, InputFile, Settings
+from kcpp.engine.quantize import FILE_TYPES
 from kcpp.server.json_flags import EMBEDDED_JSON
 
 
 class ModelChoice(Settings):
     model: Annotated[list[str], Flag("--model -m", "model", "MODEL")] = []  # noqa: RUF012
-    """A GGUF file, a folder of safetensors, a URL, or hf:OWNER/REPO[/FILE|:QUANT]."""
+    """A GGUF or older GGML file, a folder of safetensors, a URL, or hf:OWNER/REPO[/FILE|:QUANT]."""
+    forced_version: Annotated[int, Flag("--forceversion", "model", bare="0")] = Field(0, ge=0)
+    """Read a file from before GGUF as this version, by KoboldCpp's numbers. Default: 0, which detects it."""
     no_model: Annotated[bool, Flag("--nomodel", "model")] = False
     """Serve without a model, until one is swapped in."""
     use_cpu: Annotated[bool, Flag("--usecpu --noblas", "hardware")] = False
@@ -60,6 +64,10 @@ class ProgramSettings(Settings):
     """Chat in the terminal. --prompt is then the system message."""
     benchmark: Annotated[str | None, Flag("--benchmark", "instead of serving", "CSV", bare="")] = None
     """Fill the context, write 100 tokens, print the speeds and exit. Adds a row to the CSV file, if one is named."""
+    convert: Annotated[str, Flag("--convert", "instead of serving", "FILE")] = ""
+    """Write the model to this new GGUF file and exit. Never taken from a config file."""
+    quantize: Annotated[str, Flag("--quantize", "instead of serving", "TYPE")] = ""
+    """The type for --convert, such as Q4_K_M or F16. Default: Q8_0 for safetensors, and an old file's own."""
     show_cache: Annotated[bool, Flag("--showcache", "instead of serving")] = False
     """List what the disk cache holds and exit."""
     clear_cache: Annotated[bool, Flag("--clearcache", "instead of serving")] = False
@@ -78,9 +86,20 @@ class ProgramSettings(Settings):
     def _stdout_is_no_file(cls, path: str | None) -> str | None:
         return "" if path == "stdout" else path
 
+    @field_validator("quantize")
+    @classmethod
+    def _is_a_type(cls, name: str) -> str:
+        if name and name.upper() not in FILE_TYPES:
+            raise ValueError(f"should be one of {', '.join(FILE_TYPES)}")
+        return name.upper()
+
+    def check(self) -> None:
+        if self.quantize and not self.convert:
+            raise RequestError("needs --convert FILE, which says where the result goes", "quantize")
+
     @property
     def serves(self) -> bool:
-        return not self.cli and self.prompt is None and self.benchmark is None
+        return not self.cli and not self.convert and self.prompt is None and self.benchmark is None
 
     @property
     def shows_text(self) -> bool:

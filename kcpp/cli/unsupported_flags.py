@@ -93,7 +93,7 @@ UNSUPPORTED_FLAGS = (
             ("--skiplauncher",),
             ("--flashattention --flash-attn -fa",),
         ),
-        *(("--useswa",), ("--pipelineparallel",), ("--forceversion", "N?")),
+        *(("--useswa",), ("--pipelineparallel",)),
     ),
 )
 

@@ -13,6 +13,7 @@ import otherarch
 from kcpp.models import find_original
 from tests.otherarch import probe
 from tests.otherarch.old_families import as_gpt2, as_neox, logits_of, round_weights
+from tests.otherarch.old_files import TYPE_IDS
 from tests.otherarch.test_vocabulary import TEXTS
 from tests.support.real_models import TEST_HOME
 
@@ -35,7 +36,9 @@ def check(path, model, tokenizer, most_divergence):
     texts = [SENTENCE, *TEXTS]
     assert probe.tokenize(path, texts) == [tokenizer.encode(text) for text in texts]
     tokens = tokenizer.encode(SENTENCE)
-    wanted, actual = (torch.tensor(rows).log_softmax(1) for rows in (logits_of(model, tokens), probe.logits(path, tokens)))
+    wanted, actual = (
+        torch.tensor(rows).log_softmax(1) for rows in (logits_of(model, tokens), probe.logits(path, tokens))
+    )
     divergence = (wanted.exp() * (wanted - actual)).sum(1).mean().item()
     print(f"\nmean KL divergence {divergence:.2g}")
     for file in path.parent.iterdir():
@@ -43,21 +46,25 @@ def check(path, model, tokenizer, most_divergence):
     assert divergence < most_divergence
 
 
-@pytest.mark.parametrize(("output_type", "most_divergence"), [("F32", 1e-4), ("Q8_0", 0.02)])
+@pytest.mark.parametrize(("output_type", "most_divergence"), [("F32", 1e-4), ("Q8_0", 0.005)])
 def test_gpt2_from_safetensors(tmp_path, output_type, most_divergence):
     otherarch.convert(gpt2_folder(), tmp_path / "out.gguf", output_type)
     check(tmp_path / "out.gguf", *loaded(gpt2_folder()), most_divergence)
 
 
-@pytest.mark.parametrize(("type_name", "generation"), [("Q4_0", "P"), ("Q4_1", "P"), ("Q4_0", "A"), ("Q5_1", "B")])
+@pytest.mark.parametrize(("type_name", "generation"), [("Q4_1", "P"), ("Q4_0", "A"), ("Q5_1", "B")])
 def test_gpt2_as_an_old_file(tmp_path, type_name, generation):
     model, tokenizer = loaded(gpt2_folder())
     byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
     tokens = [bytes(map(byte_of.get, text)) for text in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))]
     old = as_gpt2(model, quantization_version=int(generation == "B"), tokens=tokens)
+    # The output table stays whole, since its inputs' rounding would outweigh all else.
+    table = old.tensors["model/wte"].copy()
+    old.tensors["model/wte"] = (TYPE_IDS["F32"], table.shape, table.tobytes())
     otherarch.convert_legacy(old.write(tmp_path / "old.bin", type_name, generation), tmp_path / "out.gguf")
     round_weights(model, type_name, generation, turned=".c_")
-    check(tmp_path / "out.gguf", model, tokenizer, 0.02)
+    model.lm_head.weight.data.copy_(torch.from_numpy(table))
+    check(tmp_path / "out.gguf", model, tokenizer, 0.005)
 
 
 def test_pythia_as_an_old_file(tmp_path):

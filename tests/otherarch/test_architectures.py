@@ -1,5 +1,6 @@
 """The safetensors architectures beside Llama compute what transformers computes."""
 
+import gguf
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -49,6 +50,12 @@ def test_gpt2_as_it_was_first_published(tmp_path):
     }
     save_file(weights | {"h.0.attn.bias": np.ones((1, 1, 128, 128), np.float32)}, tmp_path / "model.safetensors")
     assert error_of(converted(tmp_path, "Q8_0"), model) < 0.04
+    types = {each.name: each.tensor_type.name for each in gguf.GGUFReader(tmp_path / "out.gguf").tensors}
+    assert [types[f"{name}.weight"] for name in ("token_embd", "position_embd", "blk.0.ffn_up")] == [
+        "F16",
+        "F32",
+        "Q8_0",
+    ]
 
 
 @pytest.mark.parametrize(
