@@ -1,7 +1,6 @@
 import type { Stats } from "../api/types";
 import { count } from "../util/words";
 
-/** One line about a reply, which wraps only between its parts. */
 export function statistics(stats: Stats): string {
   const number = (amount: number) => amount.toLocaleString("en", { maximumFractionDigits: 1 });
   const rewinds = Object.values(stats.rewinds ?? {}).reduce((sum, each) => sum + each, 0);
@@ -14,6 +13,5 @@ export function statistics(stats: Stats): string {
     rewinds > 0 && `${count(rewinds, "ban")} applied`,
   ]
     .filter((part) => part !== false)
-    .map((part) => part.replaceAll(" ", "\u00a0"))
     .join("\u00a0· ");
 }
