@@ -156,3 +156,16 @@ def test_a_line_marks_the_oldest_message_in_context(open_story):
     expect(line).to_have_count(1)
     dropped = chat.stored.preview()["oldest"]["dropped"]
     expect(line.locator("xpath=following::article[1]")).to_contain_text(f"Message {dropped}:")
+
+
+def test_a_deleted_character_can_still_be_taken_out_of_a_story(open_story, scripted_server):
+    tab = Tab(scripted_server)
+    character = tab.save_item("character", "Ghost", description="GHOST")
+    tab.call("PATCH", f"library/{character}", {"deleted": True})
+    story = open_story("Once", character=character)
+    open_context(story)
+    story.button("Character and persona").click()
+    choice = story.page.get_by_label("Character", exact=True)
+    expect(choice.locator(":checked")).to_have_text("A deleted character")
+    choice.select_option(label="None")
+    story.until(story.stored.prompt, "Once")

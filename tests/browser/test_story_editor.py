@@ -147,7 +147,7 @@ def test_an_adventure_takes_turns_on_a_phone(open_story):
     story.page.get_by_role("menuitemcheckbox", name="Say").tap()
     turn.fill("Hello?")
     story.generate(lambda: turn.press("Enter"))
-    story.holds('A cave.\n\n> Go in\nIt is dark.\n\n> You say, "Hello?"\nIt is dark.')
+    story.holds('A cave.\n\n> Go in\n\nIt is dark.\n\n> You say, "Hello?"\n\nIt is dark.')
     expect(story.page.locator(".story-action")).to_have_count(2)
     assert story.page.evaluate("document.documentElement.scrollWidth") == 360
     check_accessibility(story.page)

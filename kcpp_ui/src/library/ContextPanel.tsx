@@ -10,6 +10,7 @@ import { ContextBar } from "./ContextBar";
 import { showPrompt } from "./ContextMeter";
 import { createItem, editItem } from "./ItemEditor";
 import { previewOf } from "./preview";
+import type { LibraryKind } from "./shapes";
 import "./library.css";
 
 const LORE_PLACES = [
@@ -21,11 +22,17 @@ function fieldOf<Name extends keyof StoryFields>(story: Story, name: Name) {
   return { value: story.get(name), onInput: (value: StoryFields[Name]) => story.set({ [name]: value }) };
 }
 
+/** A story goes on using an item that was deleted from the library, until it is taken out here. */
+function choicesOf(kind: LibraryKind, used: string[]): { id: string; name: string }[] {
+  const deleted = used.filter((id) => !itemWithId(id));
+  return [...itemsOf(kind), ...deleted.map((id) => ({ id, name: `A deleted ${kind}` }))];
+}
+
 const unitOf = (story: Story) => (story.kind === "chat" ? "Messages" : "Paragraphs");
 
 /** All that the model is told besides the text itself. */
 export function ContextPanel({ story }: { story: Story }) {
-  const books = story.get("lorebooks").filter(itemWithId).length;
+  const books = story.get("lorebooks").length;
   const people = [story.get("character"), story.get("persona")].flatMap((id) => itemWithId(id)?.name ?? []);
   return (
     <div class="stack">
@@ -100,7 +107,7 @@ function Usage({ story }: { story: Story }) {
 
 function Person({ story, kind, label }: { story: Story; kind: "character" | "persona"; label: string }) {
   const item = itemWithId(story.get(kind));
-  const options = itemsOf(kind).map(({ id, name }) => [id, name] as const);
+  const options = choicesOf(kind, [story.get(kind) ?? []].flat()).map(({ id, name }) => [id, name] as const);
 
   function choose(id: string | null) {
     // A chat that begins with a character begins with its greetings.
@@ -113,7 +120,7 @@ function Person({ story, kind, label }: { story: Story; kind: "character" | "per
     <div class="item-choice">
       <Select
         label={label}
-        value={item?.id ?? ""}
+        value={story.get(kind) ?? ""}
         options={[["", "None"], ...options]}
         onInput={(id) => choose(id || null)}
       />
@@ -132,14 +139,14 @@ function Lore({ story }: { story: Story }) {
   return (
     <>
       <div class="book-choices">
-        {itemsOf("lorebook").map(({ id, name }) => (
+        {choicesOf("lorebook", story.get("lorebooks")).map(({ id, name }) => (
           <div key={id} class="item-choice">
             <Switch
               label={name}
               value={story.get("lorebooks").includes(id)}
               onInput={(isUsed) => setUsed(id, isUsed)}
             />
-            <IconButton icon="edit" label={`Edit ${name}`} onClick={() => editItem(id)} />
+            <IconButton icon="edit" label={`Edit ${name}`} disabled={!itemWithId(id)} onClick={() => editItem(id)} />
           </div>
         ))}
         <Button icon="plus" onClick={() => createItem("lorebook").then((id) => id && setUsed(id, true))}>

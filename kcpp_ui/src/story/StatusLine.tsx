@@ -49,12 +49,13 @@ function Progress({ editor, leaf }: { editor: Editor; leaf?: TreeNode }) {
       </div>
     );
   }
-  const facts = [
-    count(words, "word"),
-    role === "assistant" && !status && !text && "the model had nothing to add",
-    text && stats && statistics(stats),
-  ];
-  return <p class="story-facts ellipsis">{facts.filter(Boolean).join(" · ")}</p>;
+  return (
+    <p class="story-facts ellipsis">
+      {count(words, "word")}
+      {role === "assistant" && !status && !text && " · the model had nothing to add"}
+      {text && stats && <span class="story-statistics"> · {statistics(stats)}</span>}
+    </p>
+  );
 }
 
 function BranchSwitch({ editor: { story, desk } }: { editor: Editor }) {

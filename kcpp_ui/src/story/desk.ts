@@ -66,8 +66,7 @@ export class Desk {
     this.whenQuiet(() => {
       const { doc } = this.view.state;
       const lineBreaks = /\n*$/.exec(doc.sliceString(Math.max(0, doc.length - 2)))?.[0].length ?? 0;
-      // After two line breaks, which many vocabularies spell as one token only at a text's end, a model adds a third.
-      const insert = `${"\n".repeat(doc.length ? 2 - lineBreaks : 0)}${paragraph}\n`;
+      const insert = `${"\n".repeat(doc.length ? 2 - lineBreaks : 0)}${paragraph}\n\n`;
       this.append(this.nodesFor([{ from: doc.length, to: doc.length, insert }]));
       this.generate({});
     });
