@@ -17,7 +17,7 @@ CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
 .PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-serving bench-app fuzz-api clean help tools llama adapter test-programs
-.PHONY: binary wheel portable release-check bench-binary
+.PHONY: test-conversions binary wheel portable release-check bench-binary
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
 .NOTPARALLEL:
@@ -64,6 +64,9 @@ format: .venv/.group-lint ## Format the Python and C++ sources
 
 docs: .venv/.installed ## Rewrite the tables in docs/ that come from the settings' declarations
 	python -m scripts.reference_tables
+
+test-conversions: all test-programs .venv/.group-test ## Convert GPT-2 and Pythia, and compare them with transformers; downloads 700 MB
+	pytest -s tests/otherarch/real_trials.py
 
 fuzz-api: all test-programs .venv/.group-test ## Send every route 200 made-up requests, with a new seed; it takes minutes
 	KCPP_FUZZ_EXAMPLES=200 pytest --timeout=0 tests/server/test_api_docs.py -k schemathesis
