@@ -122,6 +122,13 @@ def test_a_story_grows_at_a_marker_and_an_adventure_stops_before_the_next_action
     assert tab.create("adventure").reply("[[>It opens.\n> You enter]]")["text"] == "It opens."
 
 
+def test_a_reply_adds_no_line_breaks_to_a_blank_line(tab):
+    story = tab.create("story")
+    reply = story.reply("[[\n\n\n\nOne\n\nTwo]]\n\n")
+    assert (reply["text"], len(story.scores(reply["id"]))) == ("One\n\nTwo", 8)
+    assert story.reply("[[\n\nThree]]")["text"] == "\n\nThree"
+
+
 def test_text_cannot_build_on_a_reply_that_still_grows(tab):
     story = tab.create("story", sampler=ENDLESS)
     (reply,) = story.begin("once")

@@ -125,6 +125,14 @@ def test_attachments_reach_the_prompt_or_are_refused(tab):
     assert "it is a PDF" in tab.request("POST", "files?name=a.pdf", data=b"%PDF-1.7").text
 
 
+def test_a_model_that_sees_is_given_the_picture(start_scripted_server, scripted_file):
+    tab = Tab(start_scripted_server("--mmproj", scripted_file))
+    story = tab.create(add=[node("[[A square]]", files=[tab.upload("a.png", samples.PICTURE)["id"]])])
+    assert "user\n[image]\n\n[[A square]]" in story.prompt()
+    expected, reply = story.preview()["tokens"], story.reply()
+    assert (reply["text"], reply["stats"]["prompt_tokens"]) == ("A square", expected)
+
+
 def test_exports_and_a_backup_travel_to_another_server(tab, guarded):
     story = guarded.create(add=chain(word := new_id()), title='Zoë / "1"')
     assert "UTF-8''Zo%C3%AB%20%20%20%201.md" in story.export("markdown").headers["Content-Disposition"]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Container
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from kcpp.engine.values import Finished, FinishReason, Text
 from kcpp.stories.reading import Json
@@ -19,7 +19,7 @@ class Reply:
     def __init__(self, story_id: str, node: Node, control_tokens: Container[int]) -> None:
         self.story_id, self.node = story_id, node.model_copy()
         self.unsaved_tokens: list[Json] = []
-        self.is_unsaved = False
+        self.is_unsaved = self.follows_a_blank_line = False
         self.progress: Json | None = None  # the last event about reading the prompt, until text comes
         self.stop_asked = asyncio.Event()
         self.ended = asyncio.Event()
@@ -38,6 +38,9 @@ class Reply:
             self._thinking_seconds += now - self._thinking_since
         is_thinking = not event.text and (event.reasoning or self._thinking_since is not None)
         self._thinking_since = now if is_thinking else None
+        if self.follows_a_blank_line:  # as a text's end it is a rare token, after which models add a third line break
+            event = replace(event, text=event.text.lstrip("\n"))
+            self.follows_a_blank_line = not event.text
         self.node.text += event.text
         self.node.reasoning += event.reasoning
         tokens = self._spans.add(event)

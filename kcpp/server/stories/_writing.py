@@ -75,6 +75,7 @@ class Writing:
             del last_read[next(iter(last_read))]
 
         async def follow(reply: Reply, request: Request) -> None:
+            reply.follows_a_blank_line = isinstance(request.prompt, str) and request.prompt.endswith("\n\n")
             try:
                 async with served.model.generate(request) as generation:
                     stopping = asyncio.create_task(reply.stop_asked.wait())
