@@ -12,7 +12,9 @@ from kcpp.server import stories as app_routes
 from kcpp.server.stories._guard import comes_from_this_computer
 from tests.stories import samples
 from tests.support.app_client import StoryInTab, Tab, chain, new_id, node
+from tests.support.media_files import noise
 from tests.support.servers import Server
+from tests.support.tiny_projectors import projector_of_width
 
 
 @pytest.fixture
@@ -125,9 +127,10 @@ def test_attachments_reach_the_prompt_or_are_refused(tab):
     assert "it is a PDF" in tab.request("POST", "files?name=a.pdf", data=b"%PDF-1.7").text
 
 
-def test_a_model_that_sees_is_given_the_picture(start_scripted_server, scripted_file):
-    tab = Tab(start_scripted_server("--mmproj", scripted_file))
-    story = tab.create(add=[node("[[A square]]", files=[tab.upload("a.png", samples.PICTURE)["id"]])])
+def test_a_model_that_sees_is_given_the_picture(start_scripted_server, tmp_path):
+    projector_of_width(projector := tmp_path / "mmproj.gguf", 64)
+    tab = Tab(start_scripted_server("--mmproj", projector))
+    story = tab.create(add=[node("[[A square]]", files=[tab.upload("a.png", noise(1))["id"]])])
     assert "user\n[image]\n\n[[A square]]" in story.prompt()
     expected, reply = story.preview()["tokens"], story.reply()
     assert (reply["text"], reply["stats"]["prompt_tokens"]) == ("A square", expected)
