@@ -30,7 +30,7 @@ class LoadMarshaller(Marshaller):
             weights=self._weights(settings),
             compute=self._compute(settings),
             rope=self._rope(settings),
-            media=self._media(settings),
+            media=self._media_options(settings),
             drafts=self._drafts(settings),
             metadata_overrides=self.strings(settings.metadata_entries),
             active_experts=max(settings.active_experts, 0),
@@ -96,7 +96,7 @@ class LoadMarshaller(Marshaller):
         scaling = self._constant("ROPE", settings.rope_scaling)
         return self._like(settings, "kcpp_rope_options", rope_scaling=scaling, rope_scale=scale, rope_base=base)
 
-    def _media(self, settings: LoadSettings) -> Any:
+    def _media_options(self, settings: LoadSettings) -> Any:
         return self._struct(
             "kcpp_media_options",
             **self._library.text_fields(self._kept, projector=os.fsencode(settings.mmproj)),
