@@ -22,15 +22,15 @@ std::vector<std::string> parts_of(const std::string& first_part, int parts) {
     return paths;
 }
 
-std::vector<std::string> tensor_names_of(const std::vector<std::string>& parts) {
-    std::vector<std::string> names;
+std::map<std::string, int64_t> tensor_sizes_of(const std::vector<std::string>& parts) {
+    std::map<std::string, int64_t> sizes;
     for (const std::string& part : parts) {
         const GgufHeader header(part);
         for (const ggml_tensor* tensor : header.tensors()) {
-            names.emplace_back(tensor->name);
+            sizes[tensor->name] = static_cast<int64_t>(ggml_nbytes(tensor));
         }
     }
-    return names;
+    return sizes;
 }
 
 } // namespace kcpp

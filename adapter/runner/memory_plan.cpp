@@ -3,8 +3,6 @@
 #include "adapter/runner/llama_runner.h"
 #include "adapter/runner/rope.h"
 
-#include <llama-ext.h>
-
 #include <algorithm>
 
 namespace kcpp {
@@ -33,17 +31,18 @@ class Planner {
     std::string place_that_overflows(const MemoryUse& use) const;
     int largest_fitting_context(Capacity too_big);
     std::string describe_problem(const MemoryUse& use, const Capacity& capacity, int fitting_context) const;
+    void add_notes();
     Capacity grow(const Capacity& least, const MemoryUse& use, MemoryKind kind);
 
     const LoadOptions& options_;
     ModelFile& file_;
     const std::vector<Companion>& companions_;
-    bool caches_experts_ = false;
+    uint64_t expert_cache_bytes_ = 0;
 };
 
 llama_context_params Planner::context_for(const Capacity& capacity) {
     llama_context_params parameters = file_.context_parameters(capacity);
-    parameters.moe_cache_size = caches_experts_ ? options_.compute.expert_cache_bytes : 0;
+    parameters.moe_cache_size = expert_cache_bytes_;
     return parameters;
 }
 
@@ -128,14 +127,20 @@ Capacity Planner::grow(const Capacity& least, const MemoryUse& use, MemoryKind k
     });
 }
 
+void Planner::add_notes() {
+    if (options_.compute.expert_cache_bytes > 0 && !file_.has_expert_cache()) {
+        file_.notes.emplace_back("--moecache has no effect: no layer on a GPU has all its experts in RAM.");
+    }
+    if (options_.compute.no_flash_attention && !llama_model_is_recurrent(&file_.dry_model())) {
+        file_.notes.emplace_back("Flash attention is off, which slows long conversations and takes more memory.");
+    }
+}
+
 MemoryPlan Planner::plan() {
     const MemoryKind kind = memory_kind_of(file_.dry_model());
     const int trained_context = llama_model_n_ctx_train(&file_.dry_model());
     Capacity least = least_capacity(options_, kind, trained_context, has_position_table(file_));
-    caches_experts_ = llama_model_n_expert(&file_.dry_model()) > 0 && llama_model_n_devices(&file_.dry_model()) > 0;
-    if (options_.compute.expert_cache_bytes > 0 && !caches_experts_) {
-        file_.notes.emplace_back("--moecache has no effect: it needs a GPU, and a model with experts.");
-    }
+    expert_cache_bytes_ = file_.cache_experts(options_.compute.expert_cache_bytes);
     file_.fit(context_for(least), with_companions({}, least));
 
     MemoryPlan plan;
@@ -145,7 +150,8 @@ MemoryPlan Planner::plan() {
         if (options_.context_size == 0 && options_.pool_size == 0 && fitting >= least_automatic_context) {
             least.context_size = least.pool_size = fitting;
             use = measure(least);
-            file_.notes.push_back("The context is " + std::to_string(fitting) + " tokens, since no more fit in memory.");
+            file_.notes.push_back("The context is " + std::to_string(fitting) +
+                                  " tokens, since no more fit in memory.");
         } else {
             plan.estimate.problem = describe_problem(use, least, fitting);
             plan.estimate.fitting_context = fitting;
@@ -156,6 +162,7 @@ MemoryPlan Planner::plan() {
     plan.context = context_for(plan.capacity);
     apply_rope(resolve_rope(options_.rope, file_, trained_context, least.context_size), plan.context);
     plan.estimate.use = measure(plan.capacity);
+    add_notes();
     plan.estimate.context_size = plan.capacity.context_size;
     plan.estimate.pool_size = plan.capacity.pool_size;
     plan.estimate.layers = file_.layers();

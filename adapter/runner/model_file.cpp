@@ -159,25 +159,41 @@ std::vector<std::string> ModelFile::parts() {
     return parts_of(path_, static_cast<int>(std::strtol(metadata("split.count").c_str(), nullptr, 10)));
 }
 
-bool ModelFile::has_tensor(const std::string& pattern) {
-    if (!tensor_names_) {
-        tensor_names_ = tensor_names_of(parts());
+const std::map<std::string, int64_t>& ModelFile::tensor_sizes() {
+    if (!tensor_sizes_) {
+        tensor_sizes_ = tensor_sizes_of(parts());
     }
+    return *tensor_sizes_;
+}
+
+bool ModelFile::has_tensor(const std::string& pattern) {
     const std::regex wanted(pattern);
-    return std::any_of(tensor_names_->begin(), tensor_names_->end(),
-                       [&](const std::string& name) { return std::regex_search(name, wanted); });
+    return std::any_of(tensor_sizes().begin(), tensor_sizes().end(),
+                       [&](const auto& tensor) { return std::regex_search(tensor.first, wanted); });
 }
 
 llama_context_params ModelFile::context_parameters(const Capacity& capacity) {
     const MemoryKind kind = memory_kind_of(dry_model());
     llama_context_params parameters = kcpp::context_parameters(options_, placement_, capacity, kind);
     parameters.n_rs_seq = kind == MemoryKind::recurrent ? rollback_ : 0;
+    // llama.cpp aborts unless a pass is longer than what can be rolled back.
+    parameters.n_ubatch = std::max(parameters.n_ubatch, parameters.n_rs_seq + 2);
+    parameters.n_batch = std::max(parameters.n_batch, parameters.n_ubatch);
     return parameters;
 }
 
 void ModelFile::load_prediction_layers() {
     parameters().load_mtp = true;
     dry_model_.reset();
+}
+
+uint64_t ModelFile::cache_experts(uint64_t bytes) {
+    if (bytes == 0 || llama_model_n_expert(&dry_model()) == 0 || parameters_->devices().empty()) {
+        return 0;
+    }
+    parameters().use_extra_bufts = false; // a device could not read packed ones
+    dry_model_.reset();
+    return bytes;
 }
 
 ModelPointer ModelFile::load(int64_t spare_ram) {

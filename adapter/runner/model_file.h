@@ -22,8 +22,10 @@ class ModelFile {
     // To be changed only before anything below is called.
     llama_model_params& parameters() { return parameters_->values; }
 
-    // These two may be called until `fit`.
+    // These three may be called until `fit`.
     void load_prediction_layers();
+    // Lets the devices cache experts that are in RAM. Returns the size in force.
+    uint64_t cache_experts(uint64_t bytes);
     // Where llama.cpp can, a recurrent state is to be able to lose so many tokens.
     void set_rollback(int tokens) { rollback_ = tokens; }
 
@@ -43,7 +45,9 @@ class ModelFile {
     // Puts as many layers on the devices as fit beside `reserved`, unless the placement gives a number.
     void fit(const llama_context_params& context, const MemoryUse& reserved = {});
     MemoryUse measure(const llama_context_params& context);
-    bool has_memory() const { return has_memory_; } // known after `measure`; a model for embeddings has none
+    // As the last `measure` found. A model for embeddings has no memory.
+    bool has_memory() const { return has_memory_; }
+    bool has_expert_cache() const { return has_expert_cache_; }
     // Call it after `measure`. `spare_ram` is what that leaves free, and decides whether the weights are packed.
     ModelPointer load(int64_t spare_ram);
     // All three, for a second model. It takes the memory that the devices have left.
@@ -58,6 +62,9 @@ class ModelFile {
     void note_idle_placement();
     void set_gpu_layers(int layers);
     MemoryUse measure_exactly(const llama_context_params& context);
+    void require_whole_blocks(llama_context_params context);
+    const std::map<std::string, int64_t>& tensor_sizes();
+    int64_t lazy_bytes();
     bool choose_packing(int64_t spare_ram);
 
     const LoadOptions& options_;
@@ -66,10 +73,11 @@ class ModelFile {
     MetadataOverrides overrides_;
     std::shared_ptr<ModelParameters> parameters_;
     ModelPointer dry_model_;
-    std::optional<std::vector<std::string>> tensor_names_;
+    std::optional<std::map<std::string, int64_t>> tensor_sizes_;
     int rollback_ = 0;
     bool is_checked_ = false;
     bool has_memory_ = false;
+    bool has_expert_cache_ = false;
     int64_t packable_ = 0; // weights that our kernels would pack, less those in RAM that they would not
 };
 

@@ -92,16 +92,48 @@ MemoryUse ModelFile::measure(const llama_context_params& context) {
     return use;
 }
 
+// Without flash attention, llama.cpp takes quantized keys whose blocks span two heads, and computes nonsense.
+void ModelFile::require_whole_blocks(llama_context_params context) {
+    if (context.flash_attn_type == LLAMA_FLASH_ATTN_TYPE_DISABLED && ggml_is_quantized(context.type_k)) {
+        context.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_AUTO;
+        context.n_ctx = context.n_batch;
+        measure_exactly(context);
+    }
+}
+
+// What stays on the disk, by llama.cpp's rule. Its own figures count that as resident.
+int64_t ModelFile::lazy_bytes() {
+    constexpr int64_t least_automatic = int64_t{4} << 30;
+    const LazyMode mode = options_.weights.lazy_mode;
+    const Devices devices = parameters_->devices();
+    const bool all_map = std::all_of(devices.begin(), devices.end(), [](ggml_backend_dev_t device) {
+        ggml_backend_dev_props properties{};
+        ggml_backend_dev_get_props(device, &properties);
+        return properties.caps.mmap_support;
+    });
+    const bool may_be_automatic =
+        mode == LazyMode::automatic && all_map && llama_model_size(&dry_model()) > least_automatic;
+    if ((mode != LazyMode::on && !may_be_automatic) || architecture_of(dry_model()) == "gemma3n") {
+        return 0;
+    }
+    const auto table = tensor_sizes().find("per_layer_token_embd.weight");
+    return table != tensor_sizes().end() && (mode == LazyMode::on || table->second > least_automatic) ? table->second
+                                                                                                      : 0;
+}
+
 MemoryUse ModelFile::measure_exactly(const llama_context_params& context) {
     llama_model& model = dry_model();
     llama_context_params parameters = context;
     parameters.n_threads = parameters.n_threads_batch = 1;
     const kernels::Scope scope(kernels::best_instruction_set(options_.kernels));
+    require_whole_blocks(parameters);
     const LoggedError logged;
+    const Overheard log;
     const llama_context_ptr dry_context(llama_init_from_model(&model, parameters));
     if (!dry_context) {
         throw LoadFailed(explain_load_failure(logged.cause()));
     }
+    has_expert_cache_ = context.moe_cache_size > 0 && !log.has("MoE cache is disabled");
     has_memory_ = llama_get_memory(dry_context.get()) != nullptr;
     MemoryUse use;
     use[ram].available = static_cast<int64_t>(options_.available_memory);
@@ -116,7 +148,8 @@ MemoryUse ModelFile::measure_exactly(const llama_context_params& context) {
             place.description = row.description;
         }
     }
-    packable_ = 0;
+    use[ram].weights -= lazy_bytes();
+    packable_ = lazy_bytes();
     for (const auto& [type, bytes] : llama_get_memory_breakdown(dry_context.get())) {
         if (type == kernels::packed_buffer_type()) {
             packable_ += static_cast<int64_t>(bytes.model);

@@ -39,7 +39,7 @@ BAD_FILES = {
     "web page": (holding(b"<!DOCTYPE html><title>Models</title>"), "is a web page.* download button"),
     "error message": (holding(b'{"error": "Invalid credentials"}'), "a short text.*Invalid credentials.* Download"),
     "archive": (holding(b"PK\x03\x04" + bytes(99)), "an archive.* Unpack"),
-    "pointer": (holding(b"version https://git-lfs.github.com/spec/v1\n"), "is a Git LFS pointer.* git lfs pull"),
+    "pointer": (holding(b"version https://git-lfs.github.com/spec/v1\n"), "is a Git LFS pointer.*git lfs pull"),
     "future": (holding(lambda whole: b"GGUF\x09" + whole[5:]), "GGUF version 9.* update"),
     "big-endian": (model(endianess=gguf.GGUFEndian.BIG, quantized=False), "big-endian.* Use the ordinary"),
     "unknown": (model("llama9"), "unknown model architecture: 'llama9'.* update"),

@@ -141,6 +141,18 @@ def test_weights_are_mapped_packed_and_locked_as_asked(tmp_path, toy, flags, is_
         assert distance(logprobs(model), fingerprint(toy)) < ROUNDING
 
 
+@on_linux
+def test_a_lazy_table_stays_in_the_file_and_is_not_counted(tmp_path):
+    path = toy_model(tmp_path / "gemma.gguf", "gemma4")
+    with loaded(path, "--nommap --device none") as model:
+        assert str(path) not in Path("/proc/self/maps").read_text()
+        weights, expected = model.info.memory.at("RAM").weights, logprobs(model)
+    with loaded(path, "--nommap --device none --lazymode on") as model:
+        assert str(path) in Path("/proc/self/maps").read_text()
+        assert (weights - model.info.memory.at("RAM").weights, model.info.notes) == (288 * 256 * 34 // 32, ())
+        assert distance(logprobs(model), expected) < ROUNDING
+
+
 def test_checking_tensors_finds_a_bad_value(tmp_path):
     path = toy_model(tmp_path / "nan.gguf", edit=lambda tensors: tensors["blk.2.attn_norm.weight"].fill(np.nan))
     info_of(path)

@@ -11,7 +11,7 @@ import pytest
 from kcpp._errors import ModelError, RequestError
 from kcpp.engine.inquiries import estimate_memory, list_devices
 from kcpp.engine.rpc import probe_hosts_when_silent
-from tests.loading.helpers import Host, distance, fingerprint, info_of, loaded, logprobs, settings_from
+from tests.loading.helpers import Host, distance, fingerprint, info_of, loaded, logprobs, notes_of, settings_from
 from tests.support.engines import complete
 from tests.support.real_models import small_model
 from tests.support.servers import Server, events_of, run_kcpp, wait_until
@@ -119,13 +119,19 @@ def test_experts_in_ram_are_cached_on_a_device(toy_with_experts, hosts, targets)
         assert distance(logprobs(model), fingerprint(toy_with_experts, "--device none")) < 2 * ROUNDING
 
 
+def test_a_cache_for_experts_that_are_not_in_ram_is_noted(toy_with_experts, targets):
+    assert "--moecache has no effect" in notes_of(toy_with_experts, targets, "--moecache 1")
+
+
 @pytest.mark.parametrize("by_hand", ["", "-ot attn_q=CPU"])
 def test_fitting_leaves_the_margin_free(toy, hosts, by_hand):
     """Each layer's cache takes 16 MiB here."""
     flags = f"--rpctargets {hosts[0].address} --device {hosts[0].address} -c 65536 --poolsize 65536 -b 16 {by_hand}"
     free = list_devices(hosts[0].address)[0].free >> 20
-    fitted = [estimate_memory(toy, settings_from(flags, "--autofitpadding", free - room)) for room in (0, 45, 200)]
-    assert [layers_on(each, hosts)[0] for each in fitted] == [0, 2, 4]
+    fitted = [estimate_memory(toy, settings_from(flags, "--autofitpadding", free - room)) for room in (0, 56, 200)]
+    none, some, all_ = (layers_on(each, hosts)[0] for each in fitted)
+    assert 0 == none < some < all_ == LAYERS
+    assert (56 - 17) << 20 < on_hosts(fitted[1], hosts, "total")[0] <= 56 << 20
     assert not any(each.problem for each in fitted)
 
 

@@ -64,7 +64,7 @@ def test_a_ban_goes_back_as_if_the_phrase_had_never_begun(server, phrase_length)
     assert banned.split()[start] != words[start]
     # What follows the detour is what a fresh read of the text up to there gives.
     kept = "".join(f" {word}" for word in banned.split()[: start + 1])
-    assert banned.startswith(kept + cold(server, prompt + kept, banned_strings=[phrase]))
+    assert banned == kept + cold(server, prompt + kept, max_tokens=LENGTH - start - 1, banned_strings=[phrase])
 
 
 def test_a_next_turn_a_retry_and_an_edit_reuse_the_cache_and_write_the_same(server):

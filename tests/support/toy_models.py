@@ -11,12 +11,12 @@ _TOKENS = 288
 
 
 def toy_model(path, architecture="llama", *, experts=False, quantized=True, metadata=None, edit=None, **writing):
-    """Of Llama, GPT-2 or RWKV 7. Any other architecture gets Llama's tensors. Returns the path of the first part.
+    """Of Llama, Gemma 4, GPT-2 or RWKV 7. Any other architecture gets Llama's tensors. Returns the path of the first part.
 
     `metadata` is by key, where a leading dot stands for the architecture. `edit` may change the tensors, by name.
     """
     writer = gguf.GGUFWriter(path, architecture, **writing)
-    settings, shapes = {"gpt2": _gpt2, "rwkv7": _rwkv7}.get(architecture, _llama)()
+    settings, shapes = {"gemma4": _gemma4, "gpt2": _gpt2, "rwkv7": _rwkv7}.get(architecture, _llama)()
     if experts:
         settings |= {".expert_count": EXPERTS, ".expert_used_count": 2}
         shapes = _with_experts(shapes)
@@ -46,7 +46,7 @@ def toy_model(path, architecture="llama", *, experts=False, quantized=True, meta
 
 def _add_entry(writer, key, value):
     add = {bool: writer.add_bool, int: writer.add_uint32, float: writer.add_float32, str: writer.add_string}
-    add[type(value)](key, value)
+    add.get(type(value), writer.add_array)(key, value)
 
 
 def _add_vocabulary(writer):
@@ -88,6 +88,18 @@ def _with_experts(shapes):
     dense = [name for name in shapes if name.endswith(("ffn_gate.weight", "ffn_up.weight", "ffn_down.weight"))]
     stacked = {name.replace(".weight", "_exps.weight"): (EXPERTS, *shapes.pop(name)) for name in dense}
     return shapes | stacked | _in_each_layer(_weights("ffn_gate_inp", EXPERTS, WIDTH))
+
+
+def _gemma4():
+    """With the table of embeddings for each layer, which can be read on demand."""
+    settings, shapes = _llama()
+    settings |= {f".attention.{part}_length{kind}": WIDTH // 2 for part in ("key", "value") for kind in ("", "_swa")}
+    settings |= {".attention.sliding_window": 32, ".attention.sliding_window_pattern": [True, False] * (LAYERS // 2)}
+    layer = _weights("attn_q_norm attn_k_norm", WIDTH // 2) | _weights("inp_gate proj", WIDTH, WIDTH)
+    layer |= _weights("post_attention_norm post_ffw_norm post_norm", WIDTH)
+    shapes |= _weights("per_layer_token_embd", _TOKENS, LAYERS * WIDTH) | _weights("rope_freqs", WIDTH // 4)
+    shapes |= _weights("per_layer_model_proj", LAYERS * WIDTH, WIDTH) | _weights("per_layer_proj_norm", WIDTH)
+    return settings | {".embedding_length_per_layer_input": WIDTH}, shapes | _in_each_layer(layer)
 
 
 def _gpt2():
