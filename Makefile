@@ -16,7 +16,7 @@ LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA=
 CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-serving bench-app fuzz-api clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-drafting bench-serving bench-app fuzz-api clean help tools llama adapter test-programs
 .PHONY: test-conversions binary wheel portable release-check bench-binary
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
@@ -39,8 +39,8 @@ release-check: all .venv/.group-test ## Run the slow trials of installs, CPUs, M
 test: lint test-native test-python ## Run every check
 
 test-native: test-programs ## Run the C++ tests, plain and under the sanitizers
-	build/adapter/kcpp_tests --test-suite-exclude=real
-	build/sanitized/kcpp_tests --test-suite-exclude=real
+	build/adapter/kcpp_tests '--test-suite-exclude=real*'
+	build/sanitized/kcpp_tests '--test-suite-exclude=real*'
 	build/adapter/kernel_tests
 	build/sanitized/kernel_tests
 
@@ -81,6 +81,10 @@ bench-serving: all ## Measure a busy server beside llama-server, and rewrite tha
 bench-sampling: all ## Measure what samplers, bans and schemas cost, and rewrite that part of docs/performance.md
 	@cmake --build build/adapter --target sampler_speed
 	python -m bench.sampling $(ARGS)
+
+bench-drafting: all ## Measure kcpp with drafts against kcpp without, and rewrite that part of docs/performance.md
+	@cmake --build build/adapter --target quantize
+	python -m bench.drafting $(ARGS)
 
 bench-cache: all ## Measure the drift of approximate reuse and the planner's speed, and rewrite that part of docs/performance.md
 	@cmake --build build/adapter --target cache_drift planner_speed

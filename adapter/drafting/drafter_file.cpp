@@ -32,7 +32,7 @@ std::string name_of(common_speculative_type type) {
     case COMMON_SPECULATIVE_TYPE_DRAFT_DFLASH:
         return "DFlash";
     default:
-        return "a draft model";
+        return "the draft model";
     }
 }
 
@@ -190,7 +190,7 @@ std::shared_ptr<Drafter> DrafterFile::load(const ModelPointer& weights, LlamaRun
     if (type_ == COMMON_SPECULATIVE_TYPE_NONE) {
         return nullptr;
     }
-    facts.drafter = name_of(type_);
+    facts.notes.push_back("Drafts come from " + name_of(type_) + " too.");
     const kernels::InstructionSet instruction_set = kernels::best_instruction_set(options_.kernels);
     return blaming_file([&]() -> std::shared_ptr<Drafter> {
         const llama_context_params context = context_for(capacity);

@@ -49,7 +49,6 @@ struct ModelFacts {
     std::string chat_template;
     std::map<std::string, std::string> named_templates; // any others, by name
     std::string devices;
-    std::string drafter; // its kind, for the user; empty if there is none
     uint64_t parameters = 0;
     uint64_t weight_bytes = 0;
     uint64_t spare_memory = 0; // bytes of RAM that the model and its pool leave free

@@ -12,7 +12,7 @@ from kcpp.cli.given import Given
 from kcpp.cli.options import Note, Options, options_from
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.settings import ModelChoice, ProgramSettings
-from kcpp.cli.side_models import plan_adapters
+from kcpp.cli.side_models import find_draft_model, plan_adapters
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
@@ -27,6 +27,7 @@ _NOT_INHERITED = ("model", "nomodel", "config", "ignoremissing", "autofit")
 _FOR_ONE_MODEL = (
     "forceversion",
     "mmproj",
+    "draftmodel",
     "overridekv",
     "moeexperts",
     "nobostoken",
@@ -70,7 +71,8 @@ class ModelLoader:
         projector = _projector_of(options, resolved.path, on_progress)
         if projector.note:
             note(projector.note)
-        return Plan(resolved.path, resolved.name, options.defaults, options.flags, adapters, projector.path)
+        drafter = find_draft_model(options, on_progress, note)
+        return Plan(resolved.path, resolved.name, options.defaults, options.flags, adapters, projector.path, drafter)
 
     async def prepare(self, choice: Choice) -> Plan | None:
         """On a thread, since it may download."""
@@ -94,6 +96,7 @@ class ModelLoader:
 
     async def open(self, plan: Plan) -> Served:
         started, settings = time.monotonic(), plan.flags[LoadSettings].with_projector(plan.projector)
+        settings = settings.model_copy(update={"draft_model": str(plan.draft_model or "")})
         verbose = plan.flags[ProgramSettings].debugmode == 1
         try:
             model = await RemoteModel.open(plan.path, settings, self._reporter, verbose)

@@ -35,12 +35,13 @@ def _summary(finished: Finished) -> str:
     reused = f"{usage.reused_tokens:,} reused"
     reused += f", {usage.approximate_tokens:,} of them approximately" if usage.approximate_tokens else ""
     waited = f"waited {usage.queue_seconds:.1f} s | " if usage.queue_seconds >= 0.1 else ""
+    drafts = f", {usage.accepted_drafts:,} of {usage.drafted_tokens:,} drafts right" if usage.drafted_tokens else ""
     rewinds = f"{counted(sum(finished.rewinds.values()), 'rewind')} | " if finished.rewinds else ""
     return (
         f"{waited}prompt {counted(usage.prompt_tokens, 'token')} ({reused}{trimmed}), "
         f"{usage.prompt_seconds:.2f} s, {usage.reading_speed:,.0f}/s | "
         f"reply {counted(usage.generated_tokens, 'token')}, {usage.generation_seconds:.2f} s, "
-        f"{usage.writing_speed:,.1f}/s | {rewinds}{_ENDINGS[finished.reason]} | seed {finished.seed}"
+        f"{usage.writing_speed:,.1f}/s{drafts} | {rewinds}{_ENDINGS[finished.reason]} | seed {finished.seed}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Finds what goes with the text model, or in its place: adapters, the embedding model and the reranker."""
+"""Finds what goes with the text model, or in its place: adapters, the draft model, the embedding model and the reranker."""
 
 import asyncio
 import contextlib
@@ -34,6 +34,22 @@ def plan_adapters(options: Options, model: Path, on_progress: Callable[[Progress
         name = next(name for name in names if all(name != other.name for other in adapters))
         adapters.append(Adapter(len(adapters), name, found.path, each.kind, each.scale, each.layers))
     return AdapterList(model, adapters)
+
+
+def find_draft_model(options: Options, on_progress: Callable[[Progress], None], note: Note) -> Path | None:
+    settings, flag = options.flags[LoadSettings], options.given.label("draftmodel")
+    if not (source := settings.draft_model) or settings.vocabulary_only:
+        return None
+    if settings.no_draft or not settings.draft_amount:
+        note(f"{flag} has no effect, since drafting is turned off.")
+        return None
+    if options.flags[FileSettings].ignore_missing and is_missing(source):
+        note(f"{flag}: {source} does not exist, and is left out.")
+        return None
+    try:
+        return inspect_gguf(resolve(source, on_progress).path, FileKind.TEXT_MODEL, FileKind.DRAFTER).path
+    except ModelError as error:
+        raise UsageError(f"{flag}: {error}") from None
 
 
 def find_embedders(options: Options, reporter: Reporter) -> dict[str, Path]:

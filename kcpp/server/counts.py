@@ -6,6 +6,8 @@ from typing import Any
 
 from kcpp.engine.values import Usage
 
+_OF_THE_REPLY = ("generated_tokens", "reasoning_tokens", "drafted_tokens", "accepted_drafts", "generation_seconds")
+
 
 def counts(usage: Usage) -> dict[str, Any]:
     return {
@@ -18,6 +20,8 @@ def counts(usage: Usage) -> dict[str, Any]:
             "predicted_n": usage.generated_tokens,
             "predicted_ms": 1000 * usage.generation_seconds,
             "predicted_per_second": usage.writing_speed,
+            "draft_n": usage.drafted_tokens,
+            "draft_n_accepted": usage.accepted_drafts,
         },
         "cache": {
             "exact_tokens": usage.reused_tokens - usage.approximate_tokens,
@@ -32,7 +36,7 @@ def total(usages: Sequence[Usage], replies_per_prompt: int) -> Usage:
     """A prompt counts once, however many replies share it. The replies run together, so times do not add up."""
 
     def combined(name: str) -> Any:
-        is_written = name in ("generated_tokens", "reasoning_tokens", "generation_seconds")
+        is_written = name in _OF_THE_REPLY
         values = [getattr(usage, name) for usage in usages[:: 1 if is_written else replies_per_prompt]]
         return max(values) if name.endswith("_seconds") else sum(values)
 

@@ -40,6 +40,7 @@ class Plan:
     flags: Flags
     adapters: AdapterList
     projector: Path | None = None
+    draft_model: Path | None = None
 
 
 class Loader(Protocol):

@@ -24,6 +24,8 @@ class Tally:
                 "reused_tokens": "Prompt tokens that came from the cache.",
                 "read_tokens": "Prompt tokens that were read.",
                 "generated_tokens": "Tokens that were written.",
+                "drafted_tokens": "Tokens that were guessed ahead and checked.",
+                "accepted_drafts": "Drafted tokens that were right.",
             }.items()
         }
         self._seconds = {

@@ -52,7 +52,9 @@ def test_a_draft_model_with_another_vocabulary_is_refused_with_the_reason(target
     tokens = gguf.GGUFReader(path, "r+").fields["tokenizer.ggml.tokens"]
     tokens.parts[tokens.data[49000]][-1] = ord("#")
     del tokens
-    with pytest.raises(ModelError, match=r"draft model other.gguf .* another vocabulary \(token 49000 is .*#\", against"):
+    with pytest.raises(
+        ModelError, match=r"draft model other.gguf .* another vocabulary \(token 49000 is .*#\", against"
+    ):
         opened(target, no_draft=False, draft_model=str(path))
 
 

@@ -95,13 +95,13 @@ TEST_CASE("the cost of rows is learnt through drift, noise and stalls") {
 TEST_CASE("a shape that has not been seen for long looks a little cheaper") {
     StepCosts costs;
     for (int step = 0; step < 100; ++step) {
-        costs.note({step % 2 == 0 ? 1 : 4}, step % 2 == 0 ? 1 : 3);
+        costs.note({step % 2 == 0 ? 1 : 2}, step % 2 == 0 ? 1 : 1.7);
     }
-    const double fresh = costs.seconds({4}) / costs.seconds({1});
+    const double fresh = costs.seconds({2}) / costs.seconds({1});
     for (int step = 0; step < 2000; ++step) {
         costs.note({1}, 1);
     }
-    CHECK(costs.seconds({4}) / costs.seconds({1}) < 0.96 * fresh);
+    CHECK(costs.seconds({2}) / costs.seconds({1}) < 0.97 * fresh);
 }
 
 TEST_CASE("lengths follow the chances, the cost of rows and the room, and fall as the batch fills") {

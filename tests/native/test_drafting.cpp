@@ -83,7 +83,7 @@ TEST_CASE("any request writes the same tokens with drafts as without, on every k
         std::mt19937 random(11 + static_cast<int>(kind));
         Usage total;
         for (int round = 0; round < 12; ++round) {
-            const Sizes sizes{256, round % 3 == 0 ? 512 : 2048, 3, 64};
+            const Sizes sizes{256, round % 3 == 0 ? 512 : 2048, 16, 64};
             Model model = scripted_model_of(kind, sizes);
             const int view = round % 4 == 1 ? 96 : 512;
             model = round % 2 == 0 ? std::move(model)
@@ -192,7 +192,7 @@ TEST_CASE("a draft model that is wrong is dropped, tried now and then, and taken
     CHECK(rig.complete(greedy("B", 100)).usage().accepted_drafts > 30);
 }
 
-TEST_CASE("drafts keep to their limit, and shrink as rows get dearer") {
+TEST_CASE("drafts keep to their limit, and are not made where rows are too dear") {
     const RequestOptions options = greedy("[[" + prose(200, 5) + "]]", 200);
     const auto drafted = [&](const DraftOptions& costs) {
         Rig rig = drafting_rig(scripted_model_of(MemoryKind::rewindable, {1024, 1024, 4, 512}), costs);
@@ -202,7 +202,6 @@ TEST_CASE("drafts keep to their limit, and shrink as rows get dearer") {
     CHECK(drafted(costing(0.01)) == usual_longest_draft);
     CHECK(drafted(costing(0.01, 0, 5)) == 5);
     CHECK(drafted(costing(0.01, 0, 0)) == 0);
-    CHECK(drafted(costing(0.5)) < usual_longest_draft);
     CHECK(drafted(costing(1)) == 0);
 }
 

@@ -19,7 +19,7 @@ class _Quiet(Builder):
     """Each layer adds only a little to what it is given."""
 
     def __init__(self, path, architecture, layers, loudness=0.12):
-        self.loudness = loudness
+        self.path, self.loudness = path, loudness
         super().__init__(path, architecture, _SEED, layers=layers)
         add_heads(self)
 
@@ -29,7 +29,7 @@ class _Quiet(Builder):
 
     def finish(self) -> Path:
         self.write()
-        return Path(self.writer.path)
+        return self.path
 
 
 def _add_qwen_block(model, block, is_linear):

@@ -20,11 +20,11 @@ KINDS = ("window", "recurrent", "hybrid", "experts")
 TRAINED_CONTEXT = 4096
 WINDOW = 32
 
-_WIDTH = 64
+WIDTH = 64
 _HEADS, _KV_HEADS, _HEAD_SIZE = 2, 1, 32
 _FEED_FORWARD = 128
 _EXPERTS, _EXPERTS_USED = 4, 2
-_INNER, _STATE, _STEP_RANK, _KERNEL = 2 * _WIDTH, 16, 4, 4
+_INNER, _STATE, _STEP_RANK, _KERNEL = 2 * WIDTH, 16, 4, 4
 _LIKELY_WORDS = 48
 _LOGIT_SPREAD = 6.0
 
@@ -34,7 +34,7 @@ def tiny_model(kind: str, folder: Path, *, quantized: bool = False, **named_temp
     architecture, add_layers = _RECIPES[kind]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"tiny-{kind}.gguf"
-    builder = _Builder(path, architecture, seed=KINDS.index(kind), quantized=quantized)
+    builder = Builder(path, architecture, seed=KINDS.index(kind), quantized=quantized)
     add_layers(builder)
     for name, source in named_templates.items():
         builder.writer.add_string(f"tokenizer.chat_template.{name}", source)
@@ -48,17 +48,17 @@ def _vocabulary():
     return read_settings(small_model_folder()).vocabulary
 
 
-class _Builder:
-    def __init__(self, path, architecture, seed, quantized):
+class Builder:
+    def __init__(self, path, architecture, seed, quantized=False, layers=2):
         self.quantized = quantized
         self.writer = gguf.GGUFWriter(path, architecture)
         self.random = np.random.default_rng(seed)
         self.writer.add_name(path.stem)
         self.writer.add_file_type(gguf.LlamaFileType.ALL_F32)
         self.writer.add_context_length(TRAINED_CONTEXT)
-        self.writer.add_embedding_length(_WIDTH)
+        self.writer.add_embedding_length(WIDTH)
         self.writer.add_feed_forward_length(_FEED_FORWARD)
-        self.writer.add_block_count(2)
+        self.writer.add_block_count(layers)
         self.writer.add_layer_norm_rms_eps(1e-5)
         _vocabulary().add_to(self.writer)
         self._add_embedding_and_output()
@@ -75,7 +75,7 @@ class _Builder:
         """Turns inputs of spread 1 into outputs of spread `gain`."""
         self.add(f"{name}.weight", self.random.standard_normal(shape, np.float32) * gain / np.sqrt(shape[-1]))
 
-    def norm(self, name, size=_WIDTH, gain=1.0):
+    def norm(self, name, size=WIDTH, gain=1.0):
         self.add(f"{name}.weight", np.full(size, gain))
 
     def write(self):
@@ -87,35 +87,35 @@ class _Builder:
     def _add_embedding_and_output(self):
         tokens = _vocabulary().tokens
         # Values of spread 1; Gemma itself multiplies them by the root of the width.
-        self.matrix("token_embd", len(tokens), _WIDTH, gain=1.0 if self.writer.arch == "gemma3" else np.sqrt(_WIDTH))
+        self.matrix("token_embd", len(tokens), WIDTH, gain=1.0 if self.writer.arch == "gemma3" else np.sqrt(WIDTH))
         self.norm("output_norm")
         words = [token for token, text in enumerate(tokens) if re.fullmatch("Ġ[a-z]{5,}", text)][:_LIKELY_WORDS]
-        output = self.random.standard_normal((len(tokens), _WIDTH), np.float32) * 0.01
+        output = self.random.standard_normal((len(tokens), WIDTH), np.float32) * 0.01
         # Orthogonal rows: no two words are near neighbours.
-        output[words] = np.linalg.qr(self.random.standard_normal((_WIDTH, _LIKELY_WORDS)))[0].T * _LOGIT_SPREAD
+        output[words] = np.linalg.qr(self.random.standard_normal((WIDTH, _LIKELY_WORDS)))[0].T * _LOGIT_SPREAD
         self.add("output.weight", output)
 
 
-def _add_heads(model, kv_heads=_KV_HEADS):
+def add_heads(model, kv_heads=_KV_HEADS):
     model.writer.add_head_count(_HEADS)
     model.writer.add_head_count_kv(kv_heads)
 
 
-def _add_attention(model, block):
+def add_attention(model, block):
     model.norm(f"{block}.attn_norm")
     # Sharp enough to single out tokens; an even average over a long prompt would hide a change in it.
-    model.matrix(f"{block}.attn_q", _WIDTH, _WIDTH, gain=2.0)
-    model.matrix(f"{block}.attn_k", _KV_HEADS * _HEAD_SIZE, _WIDTH)
-    model.matrix(f"{block}.attn_v", _KV_HEADS * _HEAD_SIZE, _WIDTH)
-    model.matrix(f"{block}.attn_output", _WIDTH, _WIDTH, gain=2.0)
+    model.matrix(f"{block}.attn_q", WIDTH, WIDTH, gain=2.0)
+    model.matrix(f"{block}.attn_k", _KV_HEADS * _HEAD_SIZE, WIDTH)
+    model.matrix(f"{block}.attn_v", _KV_HEADS * _HEAD_SIZE, WIDTH)
+    model.matrix(f"{block}.attn_output", WIDTH, WIDTH, gain=2.0)
 
 
-def _add_feed_forward(model, block, experts=()):
+def add_feed_forward(model, block, experts=()):
     suffix = "_exps" if experts else ""
     model.norm(f"{block}.ffn_norm")
-    model.matrix(f"{block}.ffn_gate{suffix}", *experts, _FEED_FORWARD, _WIDTH)
-    model.matrix(f"{block}.ffn_up{suffix}", *experts, _FEED_FORWARD, _WIDTH)
-    model.matrix(f"{block}.ffn_down{suffix}", *experts, _WIDTH, _FEED_FORWARD)
+    model.matrix(f"{block}.ffn_gate{suffix}", *experts, _FEED_FORWARD, WIDTH)
+    model.matrix(f"{block}.ffn_up{suffix}", *experts, _FEED_FORWARD, WIDTH)
+    model.matrix(f"{block}.ffn_down{suffix}", *experts, WIDTH, _FEED_FORWARD)
 
 
 def _add_state_sizes(model):
@@ -127,7 +127,7 @@ def _add_state_sizes(model):
 
 def _add_mamba(model, block):
     model.norm(f"{block}.attn_norm")
-    model.matrix(f"{block}.ssm_in", 2 * _INNER, _WIDTH)
+    model.matrix(f"{block}.ssm_in", 2 * _INNER, WIDTH)
     model.matrix(f"{block}.ssm_conv1d", _INNER, _KERNEL)
     model.add(f"{block}.ssm_conv1d.bias", np.full(_INNER, -0.25))  # centres the input, so the state does not drift
     model.matrix(f"{block}.ssm_x", _STEP_RANK + 2 * _STATE, _INNER, gain=2.0)
@@ -136,20 +136,20 @@ def _add_mamba(model, block):
     # With steps near 0.13, the state's parts remember from about 8 to about 250 tokens.
     model.add(f"{block}.ssm_a", -np.tile(np.geomspace(0.03, 1.0, _STATE), (_INNER, 1)))
     model.add(f"{block}.ssm_d", np.ones(_INNER))
-    model.matrix(f"{block}.ssm_out", _WIDTH, _INNER, gain=2.0)
+    model.matrix(f"{block}.ssm_out", WIDTH, _INNER, gain=2.0)
 
 
 def _window(model):
     """Gemma 3: a sliding layer, then one that sees everything."""
-    _add_heads(model)
+    add_heads(model)
     model.writer.add_sliding_window(WINDOW)
     model.writer.add_sliding_window_pattern(2)
     for block in ("blk.0", "blk.1"):
-        _add_attention(model, block)
+        add_attention(model, block)
         model.norm(f"{block}.attn_q_norm", _HEAD_SIZE, gain=2.0)
         model.norm(f"{block}.attn_k_norm", _HEAD_SIZE)
         model.norm(f"{block}.post_attention_norm")
-        _add_feed_forward(model, block)
+        add_feed_forward(model, block)
         model.norm(f"{block}.post_ffw_norm", gain=0.5)
 
 
@@ -162,26 +162,26 @@ def _recurrent(model):
 
 def _hybrid(model):
     """Jamba: a Mamba layer, then an attention layer."""
-    _add_heads(model, kv_heads=[0, _KV_HEADS])
+    add_heads(model, kv_heads=[0, _KV_HEADS])
     _add_state_sizes(model)
     _add_mamba(model, "blk.0")
     for part, size in (("dt", _STEP_RANK), ("b", _STATE), ("c", _STATE)):
         model.norm(f"blk.0.ssm_{part}_norm", size)
-    _add_feed_forward(model, "blk.0")
-    _add_attention(model, "blk.1")
-    _add_feed_forward(model, "blk.1")
+    add_feed_forward(model, "blk.0")
+    add_attention(model, "blk.1")
+    add_feed_forward(model, "blk.1")
 
 
 def _experts(model):
     """Mixtral, which GGUF files under Llama."""
-    _add_heads(model)
+    add_heads(model)
     model.writer.add_expert_count(_EXPERTS)
     model.writer.add_expert_used_count(_EXPERTS_USED)
     for block in ("blk.0", "blk.1"):
-        _add_attention(model, block)
+        add_attention(model, block)
         # A decided router: where rounding swaps the second expert for the third, both weigh little.
-        model.matrix(f"{block}.ffn_gate_inp", _EXPERTS, _WIDTH, gain=4.0)
-        _add_feed_forward(model, block, experts=(_EXPERTS,))
+        model.matrix(f"{block}.ffn_gate_inp", _EXPERTS, WIDTH, gain=4.0)
+        add_feed_forward(model, block, experts=(_EXPERTS,))
 
 
 _RECIPES = {

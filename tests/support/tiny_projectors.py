@@ -18,10 +18,10 @@ def tiny_media_model(kind: str, folder: Path) -> tuple[Path, Path]:
     """The model and its projector."""
     architecture, add_layers, add_projector = _RECIPES[kind]
     model = folder / f"tiny-{kind}.gguf"
-    builder = text._Builder(model, architecture, seed=1, quantized=False)
+    builder = text.Builder(model, architecture, seed=1, quantized=False)
     add_layers(builder)
     builder.write()
-    return model, _projector(folder / f"mmproj-tiny-{kind}.gguf", add_projector, text._WIDTH)
+    return model, _projector(folder / f"mmproj-tiny-{kind}.gguf", add_projector, text.WIDTH)
 
 
 def projector_of_width(path: Path, width: int) -> Path:
@@ -35,7 +35,7 @@ def _projector(path, add_parts, width):
     return path
 
 
-class _Projector(text._Builder):
+class _Projector(text.Builder):
     def __init__(self, path):
         self.quantized = False
         self.writer = gguf.GGUFWriter(path, "clip")
@@ -110,10 +110,10 @@ def _ultravox_projector(projector, width):
 
 
 def _dense(model):
-    text._add_heads(model)
+    text.add_heads(model)
     for block in ("blk.0", "blk.1"):
-        text._add_attention(model, block)
-        text._add_feed_forward(model, block)
+        text.add_attention(model, block)
+        text.add_feed_forward(model, block)
 
 
 def _qwen2vl(model):
@@ -123,8 +123,8 @@ def _qwen2vl(model):
 
 def _qwen35(model):
     """A gated delta layer, then gated attention."""
-    heads, size, width = 2, 32, text._WIDTH
-    text._add_heads(model)
+    heads, size, width = 2, 32, text.WIDTH
+    text.add_heads(model)
     model.writer.add_rope_dimension_sections([6, 5, 5, 0])
     model.writer.add_full_attention_interval(2)
     model.writer.add_ssm_conv_kernel(4)

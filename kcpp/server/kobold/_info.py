@@ -112,8 +112,8 @@ def _last_reply(finished: Finished | None) -> dict[str, Any]:
         "last_token_count": usage.generated_tokens,
         "last_input_count": usage.prompt_tokens,
         "last_seed": finished.seed if finished else -1,
-        "last_draft_success": 0,
-        "last_draft_failed": 0,
+        "last_draft_success": usage.accepted_drafts,
+        "last_draft_failed": usage.drafted_tokens - usage.accepted_drafts,
         "stop_reason": _STOP_REASONS.get(finished.reason, 0) if finished else _NOTHING_GENERATED,
     }
 

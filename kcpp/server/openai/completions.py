@@ -163,7 +163,11 @@ def _usage(usage: Usage) -> Json:
         "completion_tokens": usage.generated_tokens,
         "total_tokens": usage.prompt_tokens + usage.generated_tokens,
         "prompt_tokens_details": {"cached_tokens": usage.reused_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "completion_tokens_details": {
+            "reasoning_tokens": usage.reasoning_tokens,
+            "accepted_prediction_tokens": usage.accepted_drafts,
+            "rejected_prediction_tokens": usage.drafted_tokens - usage.accepted_drafts,
+        },
         "trimmed_tokens": usage.trimmed_tokens,
     }
     return {"usage": tokens} | counts(usage)

@@ -30,7 +30,9 @@ Model scripted::scripted_model(const LoadOptions& load, const ScriptedOptions& o
     MemoryShape shape{options.kind,      window, capacity.pool_size, capacity.sequences, options.batch_size,
                       capacity.sequences};
     shape.can_shift = options.kind == MemoryKind::rewindable;
-    model.runner = std::make_unique<ScriptedRunner>(shape, options.time_per_token, count(options.words));
+    auto runner = std::make_unique<ScriptedRunner>(shape, options.time_per_token, count(options.words));
+    runner->time_per_step = options.time_per_step;
+    model.runner = std::move(runner);
     if (options.projector) {
         model.projector = std::make_unique<ScriptedProjector>(*options.projector);
     }
@@ -51,6 +53,7 @@ Model load_model(const LoadOptions& options) {
         };
         script.kind = static_cast<MemoryKind>(number("scripted.memory_kind"));
         script.time_per_token = std::chrono::microseconds(number("scripted.microseconds_per_token"));
+        script.time_per_step = std::chrono::microseconds(number("scripted.microseconds_per_step"));
     }
     if (!options.media.projector.empty()) {
         script.projector.emplace();

@@ -14,6 +14,7 @@ struct ScriptedOptions {
     std::string chat_template;      // ChatML if empty
     std::vector<std::string> words; // tokens of more than one byte
     std::optional<ProjectorScript> projector = std::nullopt;
+    Clock::duration time_per_step{};
 };
 
 // Takes its sizes from `load` by the rules of a real model that has no spare memory, but four requests at once.

@@ -92,7 +92,7 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
     }
     batch_sizes.push_back(count(batch));
     logits_.clear();
-    auto due = Clock::now();
+    auto due = Clock::now() + time_per_step;
     std::map<SequenceId, Trace> traces;
     for (int index = 0; index < count(batch); ++index) {
         const SequenceId sequence = batch[index].sequence;

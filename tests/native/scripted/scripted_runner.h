@@ -39,6 +39,7 @@ class ScriptedRunner final : public Runner {
     bool has_seen(SequenceId sequence, char byte) const;
     int used_cells() const { return count(cells_); }
 
+    Clock::duration time_per_step{};
     std::vector<int> batch_sizes;           // of every decode so far
     std::function<void()> after_each_token; // lets a test act in the middle of a step
     int refusals = 0;                       // this many decodes, and restores, find no room though there is some
