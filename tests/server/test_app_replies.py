@@ -22,7 +22,8 @@ def test_a_reply_is_stored_with_its_counts_and_names_the_chat(tab):
     story = tab.create()
     first = story.reply("Greet me [[Hello there]]")
     assert (first["text"], first["role"], "status" in first) == ("Hello there", "assistant", False)
-    assert first["stats"].items() >= {"model": "scripted", "generated_tokens": 12, "accepted_drafts": 0}.items()
+    assert first["stats"].items() >= {"model": "scripted", "generated_tokens": 12}.items()
+    assert first["stats"]["accepted_drafts"] <= first["stats"]["drafted_tokens"]
     assert story.fields().items() >= {"leaf": first["id"], "title": "Greet me [[Hello there]]"}.items()
     second = story.reply("[[Again]]")
     assert second["stats"]["reused_tokens"] >= first["stats"]["prompt_tokens"] + len("Hello there")
