@@ -55,7 +55,8 @@ def _describe_cache(info: ModelInfo, asked: LoadSettings) -> str:
 
 def _changed_settings(request: Request) -> str:
     fields = GenerationSettings.model_fields
-    return ", ".join(f"{name}={value!r:.200}" for name, value in request.settings if value != fields[name].default)
+    settings = request.settings.model_copy(update={"memory": shown(request.settings.memory)})
+    return ", ".join(f"{name}={value!r:.200}" for name, value in settings if value != fields[name].default)
 
 
 def _candidates(score: TokenScore) -> str:

@@ -93,13 +93,14 @@ def test_kobolds_files_go_to_their_markers_or_after_the_memory(server):
     def written(prompt, **fields):
         return server.generate(prompt, temperature=0, max_length=12, **fields)["text"]
 
-    files = {"images": [encoded(CAT), data_url(DOG)], "audio": [encoded(BELL)]}
+    files = {"images": [encoded(CAT), data_url(DOG)]}
     marker = "<__media__>"
     expected = written("Story", memory="Notes", **files)
-    assert (
-        written(f"Notes{marker * 3}Story", **files) == written("Notes[img-0][img-1][img-2]Story", **files) == expected
+    assert written(f"Notes{marker * 2}Story", **files) == written("Notes[img-0][img-1]Story", **files) == expected
+    assert expected not in (written("Notes[img-1][img-0]Story", **files), written("Story", memory="Notes"))
+    assert written("A[img-2]B", audio=[encoded(BELL)], **files) == written(
+        "[img][img]A[img]B", audio=[encoded(BELL)], **files
     )
-    assert expected not in (written("Notes[img-1][img-0][img-2]Story", **files), written("Story", memory="Notes"))
 
 
 def test_counting_tokens_includes_them_and_shows_none_of_their_data(server):

@@ -11,7 +11,7 @@ from tests.support import tiny_models as text
 KINDS = ("qwen2vl", "qwen35", "gemma3", "ultravox")
 
 _WIDTH, _PATCH = 32, 8
-_MEL_BINS, _AUDIO_POSITIONS, _STACK = 80, 1500, 8
+_MEL_BINS, _AUDIO_POSITIONS, _STACK = 80, 1500, 4
 
 
 def tiny_media_model(kind: str, folder: Path) -> tuple[Path, Path]:

@@ -1,5 +1,6 @@
 #include "tests/native/scripted/script.h"
 
+#include "adapter/media/cells.h"
 #include "tests/native/scripted/scripted_vocabulary.h"
 
 #include <algorithm>
@@ -61,7 +62,7 @@ std::vector<float> babble(const Tokens& context, int added_words) {
 std::vector<float> logits_after(const Tokens& context, int added_words) {
     const auto close = find_last(context.begin(), context.end(), "]]");
     const auto open = find_last(context.begin(), close, "[[");
-    if (close == context.end() || open == close) {
+    if (close == context.end() || open == close || std::any_of(open, close, is_media)) {
         return babble(context, added_words);
     }
     const std::string text = bytes().detokenize({open + 2, close}, true);
