@@ -16,7 +16,7 @@ LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA=
 CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
-.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-drafting bench-serving bench-app fuzz-api clean help tools llama adapter test-programs
+.PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-drafting bench-serving bench-embeddings bench-app fuzz-api clean help tools llama adapter test-programs
 .PHONY: test-conversions binary wheel portable release-check bench-binary
 .DELETE_ON_ERROR:
 # Ninja and the tests use every core by themselves.
@@ -77,6 +77,10 @@ bench-app: all .venv/.group-test ## Measure the browser app's size and speed, an
 bench-serving: all ## Measure a busy server beside llama-server, and rewrite that part of docs/performance.md
 	python llama.cpp/build.py $(LLAMA) --target llama-server
 	python -m bench.serving $(ARGS)
+
+bench-embeddings: all ## Measure embeddings and reranking beside llama-server, and rewrite that part of docs/performance.md
+	python llama.cpp/build.py $(LLAMA) --target llama-server
+	python -m bench.embeddings $(ARGS)
 
 bench-sampling: all ## Measure what samplers, bans and schemas cost, and rewrite that part of docs/performance.md
 	@cmake --build build/adapter --target sampler_speed

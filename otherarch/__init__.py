@@ -14,6 +14,7 @@ from otherarch._files import (
     POOLING_SETTINGS,
     projector_path,
     settings_files,
+    usual_output_type,
     weight_files,
     whole_or_absent,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "legacy_files",
     "projector_path",
     "settings_files",
+    "usual_output_type",
     "weight_files",
     "whole_or_absent",
 ]

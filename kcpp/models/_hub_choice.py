@@ -45,7 +45,7 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
     if matching:
         raise ModelError(f"{source.label} has several models that fit. {_how_to_name(source, matching)}")
 
-    output_type = source.quant or otherarch.DEFAULT_OUTPUT_TYPE
+    output_type = source.quant or otherarch.usual_output_type(top_level)
     if weights and output_type in otherarch.OUTPUT_TYPES:
         settings = [listing.files[name] for name in otherarch.settings_files(listing.files)]
         return SafetensorsChoice(listing.repository, settings, [listing.files[name] for name in weights], output_type)

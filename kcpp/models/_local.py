@@ -34,7 +34,7 @@ def _convert_folder(folder: Path, report: Report) -> Path:
     names += [otherarch.POOLING_SETTINGS] if (folder / otherarch.POOLING_SETTINGS).is_file() else []
     stats = {name: (folder / name).stat() for name in otherarch.settings_files(names) + weights}
     state = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]
-    return Conversion(str(folder), _model_name(folder), otherarch.DEFAULT_OUTPUT_TYPE, state).run(folder, report)
+    return Conversion(str(folder), _model_name(folder), otherarch.usual_output_type(names), state).run(folder, report)
 
 
 def _why_no_weights(names: list[str]) -> str:

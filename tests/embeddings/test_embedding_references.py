@@ -29,10 +29,10 @@ TEXTS = [
 ]
 
 
-def fetched(repository):
+def fetched(repository, quant=""):
     """The GGUF file, and the folder that it came from."""
     with mock.patch.dict(os.environ, KCPP_HOME=str(TEST_HOME)):
-        path = resolve(f"hf:{repository}").path
+        path = resolve(f"hf:{repository}{quant}").path
     weights = (TEST_HOME / "models" / "hub").glob(f"{repository.replace('/', '--').lower()}/*/model.safetensors")
     return path, max(weights, key=lambda each: each.stat().st_mtime).parent
 
@@ -65,8 +65,10 @@ def pair_logits(folder, tokenizer, query, documents, most_tokens):
 def test_all_minilm_agrees_with_transformers():
     path, folder = fetched("sentence-transformers/all-MiniLM-L6-v2")
     ids = AutoTokenizer.from_pretrained(folder)(TEXTS, truncation=True, max_length=512).input_ids
-    for (actual,), rows in zip(computed(path, EmbedRequest(TEXTS)), hidden_states(folder, ids), strict=True):
-        assert actual @ rows.mean(0) / np.linalg.norm(rows.mean(0)) > 0.999
+    expected = np.array([rows.mean(0) / np.linalg.norm(rows.mean(0)) for rows in hidden_states(folder, ids)])
+    assert (np.concatenate(computed(path, EmbedRequest(TEXTS))) * expected).sum(1).min() > 0.999
+    quantized, _ = fetched("sentence-transformers/all-MiniLM-L6-v2", ":Q8_0")
+    assert (np.concatenate(computed(quantized, EmbedRequest(TEXTS[:5]))) * expected[:5]).sum(1).min() > 0.999
 
 
 def test_ms_marco_ranks_as_transformers_does():

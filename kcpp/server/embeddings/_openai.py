@@ -36,7 +36,7 @@ class _OpenAiEmbeddingFields(EmbeddingFields):
     GROUP,
     takes=[_OpenAiEmbeddingFields],
     example={"input": ["A cat sleeps.", "Stocks fell."]},
-    gives={"object": "list", "data": [_ENTRY], "model": "all-MiniLM-L6-v2-Q8_0", "usage": _USAGE},
+    gives={"object": "list", "data": [_ENTRY], "model": "all-MiniLM-L6-v2-F16", "usage": _USAGE},
 )
 async def embeddings(request: web.Request) -> web.Response:
     """A vector for each input, from --embeddingsmodel. `truncated_tokens` counts what did not fit."""
