@@ -76,6 +76,15 @@ Plan plan_for(const LoadOptions& options, const Weights& weights) {
     return plan;
 }
 
+void refuse_companions(const LoadOptions& options) {
+    if (!options.media.projector.empty() && !options.media.is_optional) {
+        throw LoadFailed("RWKV-4 takes no images or audio. Leave out --mmproj.");
+    }
+    if (!options.drafter.path.empty()) {
+        throw LoadFailed("RWKV-4 takes no draft model. Leave out --draftmodel.");
+    }
+}
+
 std::vector<std::string> notes_on(const LoadOptions& options) {
     std::vector<std::string> notes = tune_process(options.compute);
     const Placement& placement = options.placement;
@@ -109,6 +118,7 @@ MemoryEstimate estimate_rwkv_model(const LoadOptions& options) {
 }
 
 Model load_rwkv_model(const LoadOptions& options) {
+    refuse_companions(options);
     const ModelPointer vocabulary = open_vocabulary(options);
     Weights weights(options.path, size_of(vocabulary));
     const Plan plan = plan_for(options, weights);

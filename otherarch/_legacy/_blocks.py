@@ -72,7 +72,7 @@ def modernize(rows: Bytes, type_name: str, generation: Generation) -> Bytes | No
     high_bits, body = np.split(rest, [block.high_bit_bytes], axis=2)
     if generation <= Generation.ADJACENT and type_name != "Q8_0":
         nibbles = _adjacent_nibbles(body)
-        body = nibbles[..., :16] | nibbles[..., 16:] << 4
+        body = nibbles[..., :16] | nibbles[..., 16:] << np.uint8(4)
     return np.concatenate([as_bytes(scales), high_bits, body], axis=2).reshape(len(rows), -1)
 
 

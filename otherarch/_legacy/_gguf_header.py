@@ -27,8 +27,7 @@ class GgufHeader:
         self._count_format = "I" if cursor.word() == 1 else "Q"
         tensor_count, value_count = self._count(_LONGEST_LIST), self._count(_LONGEST_LIST)
         self.values = {self._name(): self._value() for _ in range(value_count)}
-        # The name, shape, type and offset of each.
-        self.tensors = [(self._name(), self._shape(), *cursor.values("IQ")) for _ in range(tensor_count)]
+        self.tensors = [self._tensor() for _ in range(tensor_count)]
 
     def _count(self, most: int) -> int:
         count: int = self._cursor.values(self._count_format)[0]
@@ -45,11 +44,13 @@ class GgufHeader:
             raise self._cursor.damaged("no name starts where one should")
         return name
 
-    def _shape(self) -> tuple[int, ...]:
-        dimensions = self._cursor.word()
+    def _tensor(self) -> tuple[str, tuple[int, ...], int, int]:
+        """Its name, shape, type and offset."""
+        name, dimensions = self._name(), self._cursor.word()
         if not 1 <= dimensions <= 4:
             raise self._cursor.damaged(f"a tensor has {dimensions:,} dimensions")
-        return self._cursor.values(f"{dimensions}{self._count_format}")[::-1]
+        *lengths, type_id, offset = self._cursor.values(f"{dimensions}{self._count_format}IQ")
+        return name, tuple(lengths[::-1]), type_id, offset
 
     def _value(self) -> Value:
         value_type = self._cursor.word()

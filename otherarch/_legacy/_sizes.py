@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import gguf
+from gguf import GGUFValueType as ValueType
 
 from otherarch._legacy._container import OldFile
+
+_VALUE_TYPES = {bool: ValueType.BOOL, int: ValueType.UINT32, float: ValueType.FLOAT32}
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,5 @@ class Sizes:
             "attention.head_count": header.heads,
             **self.others,
         }
-        adders = {bool: writer.add_bool, int: writer.add_uint32, float: writer.add_float32}
         for key, value in values.items():
-            adders[type(value)](f"{writer.arch}.{key}", value)  # type: ignore[operator]
+            writer.add_key_value(f"{writer.arch}.{key}", value, _VALUE_TYPES[type(value)])

@@ -99,6 +99,13 @@ def test_another_vocabulary_needs_its_tokenizer(tmp_path):
         otherarch.convert_legacy(as_rwkv(random_model("rwkv")).write(tmp_path / "old.bin"), tmp_path / "out.gguf")
 
 
+@pytest.mark.parametrize(("setting", "flag"), [("mmproj", "--mmproj"), ("draft_model", "--draftmodel")])
+def test_a_second_model_is_refused(tmp_path, setting, flag):
+    path = converted(random_model("rwkv"), tmp_path)
+    with pytest.raises(ModelError, match=f"RWKV-4 takes no .* Leave out {flag}"):
+        opened(path, **{setting: str(path)})
+
+
 def test_a_damaged_conversion_is_refused(tmp_path):
     path = converted(random_model("rwkv"), tmp_path)
     path.write_bytes(path.read_bytes().replace(b"blk.1.time_mix_key", b"blk.1.time_mix_kex"))
