@@ -1,0 +1,145 @@
+"""What a model is, and the memory that serving it would take. These calls are slow, and llama.cpp runs in a worker."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import otherarch
+import psutil
+
+from kcpp._errors import KcppError, ModelError
+from kcpp.cli.flags import FLAGS
+from kcpp.cli.given import Given
+from kcpp.cli.options import options_from
+from kcpp.cli.settings import ModelChoice
+from kcpp.cli.wording import counted
+from kcpp.engine import machine
+from kcpp.engine.backends import BackendSettings, built_gpus
+from kcpp.engine.inquiries import estimate_memory, inquire, list_devices
+from kcpp.engine.load_settings import LoadSettings
+from kcpp.launcher.catalogue import Room
+from kcpp.launcher.shelf import local_file
+from kcpp.models import FileKind, GgufFile, Progress, find_projector, inspect_gguf
+
+# The server's and the worker's Python, their libraries and a vocabulary. docs/launcher.md has the measurement.
+PROGRAM_BYTES = 170_000_000
+_OTHER_MODELS = ("embeddingsmodel", "rerankmodel", "lora")
+
+
+@dataclass(frozen=True)
+class Facts:
+    path: Path
+    size: int
+    quantization: str
+    trained_context: int
+
+
+@dataclass(frozen=True)
+class Need:
+    place: str
+    total: int
+    free: int
+    for_context: int = 0  # the part of the total
+
+
+@dataclass(frozen=True)
+class Forecast:
+    needs: tuple[Need, ...]
+    context_size: int
+    runs_on: str
+    problem: str = ""
+
+    def at(self, context_size: int) -> Self:
+        """A first guess for another context, to show until the real one is in."""
+        growth = context_size / max(self.context_size, 1) - 1
+        more = [(need, int(need.for_context * growth)) for need in self.needs]
+        needs = tuple(replace(need, total=need.total + extra, for_context=need.for_context + extra) for need, extra in more)
+        return replace(self, needs=needs, context_size=context_size, problem="")
+
+
+def room() -> Room:
+    devices = []
+    with contextlib.suppress(KcppError):  # a broken driver must not keep the list of models away
+        devices = asyncio.run(inquire(list_devices)) if built_gpus() else []
+    ram, gpu = machine.available_memory(), sum(device.free for device in devices)
+    shares_the_ram = "metal" in built_gpus()
+    return Room(max(0, ram - gpu), min(ram, gpu)) if shares_the_ram else Room(ram, gpu)
+
+
+def facts_of(source: str) -> Facts | None:
+    """None for a model that must be downloaded or converted first. Raises ModelError for a file that will not do."""
+    path = local_file(source)
+    if path is None or path.is_dir():
+        return None
+    with contextlib.suppress(OSError), path.open("rb") as start:
+        if otherarch.is_legacy(start.read(8)):
+            return None
+    file = inspect_gguf(path, FileKind.TEXT_MODEL)
+    trained = file.setting("context_length")
+    return Facts(file.path, file.size, _quantization(file), trained if isinstance(trained, int) else 0)
+
+
+def _quantization(file: GgufFile) -> str:
+    from gguf import LlamaFileType
+
+    with contextlib.suppress(KeyError, ValueError):
+        return re.sub("^(MOSTLY|ALL)_", "", LlamaFileType(file.metadata["general.file_type"]).name)
+    types = Counter(tensor.type_name for tensor in file.tensors if len(tensor.shape) > 1)
+    return types.most_common(1)[0][0] if types else ""
+
+
+def bearing_on_memory(values: Mapping[str, Any]) -> dict[str, Any]:
+    owners = (ModelChoice, LoadSettings, BackendSettings)
+    return {key: value for key, value in values.items() if FLAGS[key].owner in owners or key in _OTHER_MODELS}
+
+
+def forecast(facts: Facts, values: Mapping[str, Any]) -> Forecast:
+    """One at a time: the choice of backend is in the environment meanwhile."""
+    given = bearing_on_memory(values)
+    others = sum(path.stat().st_size for key in _OTHER_MODELS for path in _files_at_hand(given.pop(key, [])))
+    for key in ("mmproj", "draftmodel"):
+        given |= {key: str(path) for path in _files_at_hand(given.pop(key, []))}
+    flags = options_from(Given(given), lambda _note: None).flags
+    settings = flags[LoadSettings]
+    if not settings.mmproj and not settings.no_mmproj:
+        settings = settings.with_projector(find_projector(values["model"][0], facts.path, _refuse_download).path)
+    with _backend(flags[BackendSettings]):
+        estimate = asyncio.run(inquire(estimate_memory, facts.path, settings))
+
+    needs = tuple(
+        Need("RAM", place.total + PROGRAM_BYTES + others, place.available or machine.available_memory(), place.context)
+        if place.name == "RAM"
+        else Need(place.description or place.name, place.total, place.available, place.context)
+        for place in estimate.places
+    )
+    threads = settings.threads or machine.thread_limit() or psutil.cpu_count(logical=False) or 1
+    gpus = " and ".join(place.name for place in estimate.places if place.name != "RAM")
+    on_gpu = f"{estimate.gpu_layers} of {estimate.layers} layers on {gpus}" if estimate.gpu_layers else "The CPU"
+    return Forecast(needs, estimate.context_size, f"{on_gpu}, {counted(threads, 'thread')}", estimate.problem)
+
+
+def _files_at_hand(sources: str | list[str]) -> list[Path]:
+    paths = map(local_file, [sources] if isinstance(sources, str) else sources)
+    return [path for path in paths if path and os.path.isfile(path)]  # noqa: PTH113
+
+
+def _refuse_download(_progress: Progress) -> None:
+    raise ModelError("it is not downloaded yet")
+
+
+@contextlib.contextmanager
+def _backend(choice: BackendSettings) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in ("KCPP_CPU", "KCPP_GPU")}
+    choice.apply()
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({name: value} if value else {})

@@ -1,0 +1,96 @@
+"""The chosen model and its settings. Only valid values get in, and only those that differ from the default stay."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kcpp._errors import KcppError
+from kcpp.cli.config_file import read_config, write_config
+from kcpp.cli.flags import UsageError
+from kcpp.cli.given import Given
+from kcpp.cli.unsupported_flags import Outcome, asked_for
+from kcpp.launcher.form import SETTINGS
+from kcpp.launcher.remembered import Remembered
+from kcpp.launcher.shelf import is_remote
+
+
+def checked(key: str, value: Any) -> Any:
+    """Raises UsageError. None stands for the default."""
+    setting = SETTINGS[key]
+    declared = setting.declared
+    valid = getattr(Given({key: value}).validated()[declared.owner], declared.name)
+    return None if valid == setting.default else valid
+
+
+class Setup:
+    def __init__(self, remembered: Remembered) -> None:
+        self.remembered = remembered
+        self.source = ""
+        self.notes: list[str] = []  # for the user, who has yet to see them
+        self._for_this_run: dict[str, Any] = {}
+        remembered.shared = self._usable(remembered.shared)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """By key, with the model first."""
+        settings = {**self.remembered.shared, **self.remembered.models.get(self.source, {}), **self._for_this_run}
+        ordered = {key: settings[key] for key in SETTINGS if key in settings}
+        return {"model": [self.source], **ordered} if self.source else ordered
+
+    def choose(self, source: str) -> None:
+        self.source = source
+        if source in self.remembered.models:
+            self.remembered.models[source] = self._usable(self.remembered.models[source])
+
+    def set(self, key: str, value: Any) -> None:
+        """None resets it. A bad value raises UsageError and changes nothing."""
+        valid = None if value is None else checked(key, value)
+        self._for_this_run.pop(key, None)
+        is_shared = SETTINGS[key].declared.is_lasting
+        values = self.remembered.shared if is_shared else self.remembered.models.setdefault(self.source, {})
+        values.pop(key, None)
+        values |= {} if valid is None else {key: valid}
+
+    def reset(self) -> None:
+        """The model's own settings; the shared ones stay."""
+        self.remembered.models.pop(self.source, None)
+        self._for_this_run = {key: value for key, value in self._for_this_run.items() if SETTINGS[key].declared.is_lasting}
+
+    def start_with(self, given: Mapping[str, Any]) -> None:
+        """Flags from the command line win, and are not remembered."""
+        self._choose_from(given)
+        self._for_this_run = self._usable(given)
+
+    def load(self, path: str) -> None:
+        """The file replaces the settings of its model, and those shared ones that it sets."""
+        given = read_config(path, self.notes.append)
+        self._choose_from(given)
+        self.reset()
+        for key, value in self._usable(given).items():
+            self.set(key, value)
+
+    def save(self, path: str) -> Path:
+        return write_config(path, Given(self.values).validated(), self.values, path.lower().endswith(".kcppt"))
+
+    def remember(self) -> None:
+        self.remembered.models = {source: values for source, values in self.remembered.models.items() if values}
+        try:
+            self.remembered.save()
+        except OSError as error:
+            raise KcppError(f"The settings cannot be remembered: {error.strerror} ({error.filename}).") from None
+
+    def _choose_from(self, given: Mapping[str, Any]) -> None:
+        if isinstance(models := given.get("model"), list) and models and isinstance(source := models[0], str) and source:
+            self.choose(source if is_remote(source) else os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
+
+    def _usable(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if unsupported := [flag.names[0] for flag in asked_for(Outcome.REFUSED, given, set())]:
+            self.notes.append(f"Left out, since this version does not support them: {', '.join(unsupported)}.")
+        usable = {}
+        for key in given.keys() & SETTINGS.keys():
+            try:
+                usable[key] = checked(key, given[key])
+            except UsageError as error:
+                self.notes.append(f"Left out {error}")
+        return {key: value for key, value in usable.items() if value is not None}
