@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import otherarch
 import psutil
 
+import otherarch
 from kcpp._errors import KcppError, ModelError
 from kcpp.cli.flags import FLAGS
 from kcpp.cli.given import Given
@@ -59,7 +59,9 @@ class Forecast:
         """A first guess for another context, to show until the real one is in."""
         growth = context_size / max(self.context_size, 1) - 1
         more = [(need, int(need.for_context * growth)) for need in self.needs]
-        needs = tuple(replace(need, total=need.total + extra, for_context=need.for_context + extra) for need, extra in more)
+        needs = tuple(
+            replace(need, total=need.total + extra, for_context=need.for_context + extra) for need, extra in more
+        )
         return replace(self, needs=needs, context_size=context_size, problem="")
 
 

@@ -86,7 +86,9 @@ def _safetensors_in(cache: Path) -> Iterator[Found]:
         folder = settings.parent
         with contextlib.suppress(OSError, otherarch.ConversionError):
             weights = otherarch.weight_files([path.name for path in folder.iterdir()])
-            if weights and re.search("CausalLM|LMHead|ConditionalGen", str(_json_object(settings).get("architectures"))):
+            if weights and re.search(
+                "CausalLM|LMHead|ConditionalGen", str(_json_object(settings).get("architectures"))
+            ):
                 otherarch.check_settings(folder)
                 size = sum((folder / name).stat().st_size for name in weights)
                 yield Found(str(folder), folder, folder.parents[1].name.rpartition("--")[2], size, "Hugging Face")
@@ -109,6 +111,8 @@ def _ollama_models(folder: Path) -> Iterator[Found]:
     """manifests/HOST/OWNER/MODEL/TAG lists the layers, and each is a file in blobs that is named by its hash."""
     for manifest in _files_under(folder / "manifests"):
         with contextlib.suppress(OSError, LookupError, TypeError, AttributeError):
-            digests = [each["digest"] for each in _json_object(manifest)["layers"] if each["mediaType"] == _OLLAMA_WEIGHTS]
+            digests = [
+                each["digest"] for each in _json_object(manifest)["layers"] if each["mediaType"] == _OLLAMA_WEIGHTS
+            ]
             blob = folder / "blobs" / digests[0].replace(":", "-")
             yield Found(str(blob), blob, f"{manifest.parent.name}:{manifest.name}", blob.stat().st_size, "Ollama")

@@ -71,7 +71,9 @@ class Setting:
     @property
     def title(self) -> str:
         words = " ".join(_SPELLED.get(word, word) for word in self.declared.name.split("_"))
-        return _TITLES.get(self.key) or (words if words.split()[0] in _SPELLED.values() else words[0].upper() + words[1:])
+        return _TITLES.get(self.key) or (
+            words if words.split()[0] in _SPELLED.values() else words[0].upper() + words[1:]
+        )
 
     @property
     def help(self) -> str:
@@ -104,7 +106,15 @@ class Setting:
             return "switch"
         if self.choices:
             return "choice"
-        return "secret" if metavar == "KEY" else "folder" if metavar == "FOLDER" else "file" if metavar in _FILES else "text"
+        return (
+            "secret"
+            if metavar == "KEY"
+            else "folder"
+            if metavar == "FOLDER"
+            else "file"
+            if metavar in _FILES
+            else "text"
+        )
 
     @property
     def placeholder(self) -> str:
@@ -124,7 +134,9 @@ class Setting:
         if self.declared.may_be_empty and text.strip().lower() == _ALL_DEVICES:
             return []
         if self.declared.is_list:
-            return [item for item in re.split(r"\s*;\s*" if self.control == "file" else r"[\s,]+", text.strip()) if item]
+            return [
+                item for item in re.split(r"\s*;\s*" if self.control == "file" else r"[\s,]+", text.strip()) if item
+            ]
         return text if self.control == "secret" else text.strip()
 
 
@@ -155,7 +167,9 @@ def search(query: str) -> list[Setting]:
     def has_all(*texts: str) -> bool:
         return all(word in " ".join(texts).casefold() for word in words)
 
-    found = [each for each in SETTINGS.values() if has_all(each.title, each.declared.flag.spellings, each.help, each.group)]
+    found = [
+        each for each in SETTINGS.values() if has_all(each.title, each.declared.flag.spellings, each.help, each.group)
+    ]
     return sorted(found, key=lambda each: not has_all(each.title, each.declared.flag.spellings))
 
 

@@ -55,7 +55,9 @@ class Setup:
     def reset(self) -> None:
         """The model's own settings; the shared ones stay."""
         self.remembered.models.pop(self.source, None)
-        self._for_this_run = {key: value for key, value in self._for_this_run.items() if SETTINGS[key].declared.is_lasting}
+        self._for_this_run = {
+            key: value for key, value in self._for_this_run.items() if SETTINGS[key].declared.is_lasting
+        }
 
     def start_with(self, given: Mapping[str, Any]) -> None:
         """Flags from the command line win, and are not remembered."""
@@ -81,7 +83,12 @@ class Setup:
             raise KcppError(f"The settings cannot be remembered: {error.strerror} ({error.filename}).") from None
 
     def _choose_from(self, given: Mapping[str, Any]) -> None:
-        if isinstance(models := given.get("model"), list) and models and isinstance(source := models[0], str) and source:
+        if (
+            isinstance(models := given.get("model"), list)
+            and models
+            and isinstance(source := models[0], str)
+            and source
+        ):
             self.choose(source if is_remote(source) else os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
 
     def _usable(self, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,7 +41,9 @@ def local_file(source: str) -> Path | None:
 def source_from(typed: str) -> str:
     """Takes what people paste: a name as Hugging Face shows it, an address, or a path in quotes."""
     text = re.sub(r"^(?:hf|huggingface)\.co/", "hf:", typed.strip().strip("\"'"))
-    if page := re.fullmatch(r"https://huggingface\.co/([\w.-]+/[\w.-]+)(?:/(?:blob|resolve)/main(/[^?%]+)(?:\?.*)?|/)?", text):
+    if page := re.fullmatch(
+        r"https://huggingface\.co/([\w.-]+/[\w.-]+)(?:/(?:blob|resolve)/main(/[^?%]+)(?:\?.*)?|/)?", text
+    ):
         return f"hf:{page[1]}{page[2] or ''}"
     if is_remote(text):
         return text

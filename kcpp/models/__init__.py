@@ -6,12 +6,14 @@ something to fetch or convert.
 
 from kcpp.models._adapters import adapter_kind, resolve_adapter
 from kcpp.models._gguf_header import LongList
+from kcpp.models._hub import stored_hub_file, stored_hub_models
 from kcpp.models._inspection import FileKind, GgufFile, inspect_gguf
 from kcpp.models._original import Original, find_original, scratch_beside
 from kcpp.models._preferences import fetch_preferences
 from kcpp.models._progress import Progress
 from kcpp.models._projector import FoundProjector, find_projector
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
+from kcpp.models._store import models_folder
 from kcpp.models._web import fetch_file, is_url, without_secrets
 
 __all__ = [
@@ -30,8 +32,11 @@ __all__ = [
     "find_projector",
     "inspect_gguf",
     "is_url",
+    "models_folder",
     "resolve",
     "resolve_adapter",
     "scratch_beside",
+    "stored_hub_file",
+    "stored_hub_models",
     "without_secrets",
 ]

@@ -6,6 +6,7 @@ NAME.part holds the bytes so far, and NAME.resume says which version of the remo
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -40,6 +41,9 @@ def download_all(
     """Fetch those files that are not there yet, reported as one job. `total` is for a job that has more to come."""
     if total is None and all(download.size is not None for download in downloads):
         total = sum(download.size or 0 for download in downloads)
+    if missing := [download for download in downloads if not download.path.is_file()]:
+        to_come = (max((each.size or 0) - _size_of(_partial_of(each.path)), 0) for each in missing)
+        _check_space(missing[0].path, sum(to_come), name)
     finished = 0
 
     def on_progress(done: int, size: int | None) -> None:
@@ -54,13 +58,33 @@ def download_all(
         finished += download.path.stat().st_size
 
 
+def _partial_of(path: Path) -> Path:
+    return path.with_name(path.name + ".part")
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _check_space(path: Path, needed: int, name: str) -> None:
+    folder = next(parent for parent in path.parents if parent.exists())
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise ModelError(
+            f"{name} needs {needed / 1e6:,.0f} MB more on the disk of {folder}, and {free / 1e6:,.0f} MB are free. "
+            "Make room, or choose a folder on another disk with --downloaddir."
+        )
+
+
 class _Transfer:
     def __init__(self, client: Client, download: Download, on_progress: Callable[[int, int | None], None]) -> None:
         self._client = client
         self._download = download
         self._on_progress = on_progress
         self._size = download.size
-        self._partial = download.path.with_name(download.path.name + ".part")
+        self._partial = _partial_of(download.path)
         self._record = download.path.with_name(download.path.name + ".resume")
         self._digest = hashlib.sha256()
         self._hashed = 0
@@ -112,6 +136,7 @@ class _Transfer:
         as_is = response.headers.get("Content-Encoding", "identity") == "identity"
         if self._download.size is None:
             self._size = int(length) if as_is and length.isdecimal() else None
+            _check_space(self._partial, self._size or 0, self._download.path.name)
         write_record(self._record, {"version": _version(response) if as_is else None, "size": self._size})
 
     def _continues(self, response: requests.Response, offset: int, version: str | None, size: int | None) -> bool:
@@ -162,10 +187,7 @@ class _Transfer:
                     self.poll()
 
     def _stored_bytes(self) -> int:
-        try:
-            return self._partial.stat().st_size
-        except FileNotFoundError:
-            return 0
+        return _size_of(self._partial)
 
     def _discard(self) -> None:
         self._partial.unlink(missing_ok=True)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import otherarch
 from kcpp._errors import ModelError
 from kcpp.models._conversion import Conversion
-from kcpp.models._gguf_file import checked_first_part
+from kcpp.models._gguf_file import checked_first_part, part_names
 from kcpp.models._hub_choice import GgufChoice, SafetensorsChoice, choose
 from kcpp.models._hub_listing import HubFile, Listing, repository_folder, store_listing, stored_listings
 from kcpp.models._hub_source import HubSource
 from kcpp.models._progress import Report
 from kcpp.models._projector_names import best_first, is_projector, projector_for
-from kcpp.models._store import key, safe_name
+from kcpp.models._store import key, models_folder, safe_name
 
 if TYPE_CHECKING:
     from kcpp.models._download import Download
@@ -25,6 +25,32 @@ _Test = Callable[[HubSource, _Choice], bool]
 
 def resolve_hub(source: HubSource, report: Report) -> Path:
     return _as_gguf(source, _obtain(source, report, _is_stored), report)
+
+
+def stored_hub_file(source: str) -> Path | None:
+    """The GGUF file that an hf: name stands for, if it is in the store. This asks no server."""
+    with contextlib.suppress(ModelError, OSError):
+        named = HubSource.parse(source)
+        for listing in stored_listings(named.repository):
+            with contextlib.suppress(ModelError):
+                choice = choose(named, listing)
+                path = _paths(named, choice)[0] if isinstance(choice, GgufChoice) else _conversion(named, choice).path
+                if _is_stored(named, choice) and path.is_file():
+                    return path
+    return None
+
+
+def stored_hub_models() -> dict[str, Path]:
+    """The downloaded GGUF files, by the names that also find their projectors."""
+    names = {
+        f"{HubSource(listing.repository).label}/{file}"
+        for folder in models_folder().glob("hub/*--*")
+        for here in [{path.name for path in folder.glob("*/*.gguf")}]
+        for listing in stored_listings(folder.name.replace("--", "/", 1))
+        for file in listing.files
+        if file.rpartition("/")[2] in here and part_names(file)[0] == file
+    }
+    return {name: path for name in sorted(names) if (path := stored_hub_file(name))}
 
 
 def download_hub(source: HubSource, report: Report) -> Path:

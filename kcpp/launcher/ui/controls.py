@@ -68,7 +68,9 @@ class Label(ctk.CTkLabel):
 
 
 class Button(ctk.CTkButton):
-    def __init__(self, master: Any, text: str, command: Callable[[], object], main: bool = False, width: int = 90) -> None:
+    def __init__(
+        self, master: Any, text: str, command: Callable[[], object], main: bool = False, width: int = 90
+    ) -> None:
         font = theme.font(14, "bold" if main else "normal")
         super().__init__(master, width, HEIGHT + 4 * main, 8, 2, text=text, command=command, font=font)
         self._is_main, self._has_focus = main, False

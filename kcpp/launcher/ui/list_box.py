@@ -130,12 +130,19 @@ class ListBox(ctk.CTkFrame):
     def _paint_row(self, row: Row, top: int) -> None:
         left, right = self._px(12), self._sheet.winfo_width() - self._px(12)
         middle = top + self._px(self._row_height / 2)
-        lines = [(row.title, row.aside, 14, theme.TEXT), *([(row.detail, row.aside_detail, 12, theme.MUTED)] * bool(row.detail))]
-        for (text, aside, size, colour), y in zip(lines, (middle - self._px(9) * bool(row.detail), middle + self._px(9)), strict=False):
+        lines = [
+            (row.title, row.aside, 14, theme.TEXT),
+            *([(row.detail, row.aside_detail, 12, theme.MUTED)] * bool(row.detail)),
+        ]
+        for (text, aside, size, colour), y in zip(
+            lines, (middle - self._px(9) * bool(row.detail), middle + self._px(9)), strict=False
+        ):
             end = self._write(aside, right, y, theme.font(12), theme.MUTED, "e") - left if aside else right
             self._write(text, left, y, theme.font(size), colour, limit=end)
 
-    def _write(self, text: str, x: int, y: int, font: Any, colour: theme.Colour, anchor: Any = "w", limit: int = 0) -> int:
+    def _write(
+        self, text: str, x: int, y: int, font: Any, colour: theme.Colour, anchor: Any = "w", limit: int = 0
+    ) -> int:
         """Shortens the text to end at `limit`, and returns where it starts."""
         options = {"font": self._apply_font_scaling(font), "fill": self._apply_appearance_mode(colour)}
         item = self._sheet.create_text(x, y, text=text, anchor=anchor, **options)

@@ -23,7 +23,9 @@ _WORDS_A_TOKEN = 0.75
 
 class ModelCard(ctk.CTkFrame):
     def __init__(self, master: Any, setup: Setup) -> None:
-        super().__init__(master, width=300, fg_color=theme.RAISED, corner_radius=10, border_width=1, border_color=theme.LINE)
+        super().__init__(
+            master, width=300, fg_color=theme.RAISED, corner_radius=10, border_width=1, border_color=theme.LINE
+        )
         self.pack_propagate(False)
         self._setup, self._reader, self._estimator = setup, Background(self), Background(self)
         self._choice = Choice("", "")
@@ -77,10 +79,14 @@ class ModelCard(ctk.CTkFrame):
             self._estimate()
             return
         step = "download" if is_remote(self._choice.source) else "conversion"
-        self._about.show(f"{size(entry.size)} · {entry.quantization}\n{entry.summary}" if entry else self._choice.detail)
+        self._about.show(
+            f"{size(entry.size)} · {entry.quantization}\n{entry.summary}" if entry else self._choice.detail
+        )
         if entry and room:
             self._show_needs([Need("RAM and GPU" if room.gpu else "RAM", entry.need, room.ram + room.gpu)], "roughly ")
-        self._remark.show(f"Launch starts the {step}, which is needed only once. The exact figures show after it.", theme.MUTED)
+        self._remark.show(
+            f"Launch starts the {step}, which is needed only once. The exact figures show after it.", theme.MUTED
+        )
 
     def _set_context(self, tokens: int) -> None:
         self._setup.set("contextsize", tokens)

@@ -24,7 +24,12 @@ _FILE_TYPES = (("Models and saved settings", "*.gguf *.GGUF *.bin *.kcpps *.kcpp
 
 class ModelPage(ctk.CTkFrame):
     def __init__(
-        self, master: Any, setup: Setup, on_choice: Callable[[], None], open_file: Callable[[str], None], launch: Callable[[], None]
+        self,
+        master: Any,
+        setup: Setup,
+        on_choice: Callable[[], None],
+        open_file: Callable[[str], None],
+        launch: Callable[[], None],
     ) -> None:
         super().__init__(master, fg_color="transparent")
         self._setup, self._on_choice, self._open_file = setup, on_choice, open_file
@@ -65,7 +70,11 @@ class ModelPage(ctk.CTkFrame):
             self.refresh()
 
     def look_for_models(self) -> None:
-        recent, folder, known = list(self._setup.remembered.recent), self._setup.values.get("downloaddir", ""), self._room
+        recent, folder, known = (
+            list(self._setup.remembered.recent),
+            self._setup.values.get("downloaddir", ""),
+            self._room,
+        )
 
         def look() -> tuple[Room, list[Choice]]:
             free = known or room()  # once, since a running model takes up what another would get
@@ -96,7 +105,10 @@ class ModelPage(ctk.CTkFrame):
         self._choices = {each.source: each for each in choices}
         if not self._setup.source:
             self._setup.choose(choices[0].source)
-        self._hint.show("It runs on this computer, and what you write stays here. Larger models know more, and are slower.", theme.MUTED)
+        self._hint.show(
+            "It runs on this computer, and what you write stays here. Larger models know more, and are slower.",
+            theme.MUTED,
+        )
         self.refresh()
 
     def _choose(self, source: str) -> None:

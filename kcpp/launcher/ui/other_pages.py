@@ -27,9 +27,15 @@ class SharingPage(ctk.CTkFrame):
         Label(self, hint, 13, wraps=True, text_color=theme.MUTED).pack(fill="x", pady=(4, 16))
         buttons = frame(self)
         buttons.pack(fill="x")
-        for text, action in (("Save to a file…", self.save), ("Load a file…", self._ask), ("Reset this model's settings", self._reset)):
+        for text, action in (
+            ("Save to a file…", self.save),
+            ("Load a file…", self._ask),
+            ("Reset this model's settings", self._reset),
+        ):
             Button(buttons, text, action, width=130).pack(side="left", padx=(0, 8))
-        Label(self, "The same as a command line", 12, weight="bold", text_color=theme.MUTED).pack(fill="x", pady=(24, 6))
+        Label(self, "The same as a command line", 12, weight="bold", text_color=theme.MUTED).pack(
+            fill="x", pady=(24, 6)
+        )
         self._command = Output(self, 130)
         self._command.pack(fill="x")
         Button(self, "Copy", lambda: copy(self, command_line(setup.values))).pack(anchor="w", pady=10)
@@ -38,7 +44,9 @@ class SharingPage(ctk.CTkFrame):
         self._command.show(command_line(self._setup.values))
 
     def save(self) -> None:
-        if path := filedialog.asksaveasfilename(parent=self, title="Save the settings", filetypes=_CONFIG_TYPES, defaultextension=".kcpps"):
+        if path := filedialog.asksaveasfilename(
+            parent=self, title="Save the settings", filetypes=_CONFIG_TYPES, defaultextension=".kcpps"
+        ):
             self._tell(f"Saved {self._setup.save(path)}")
 
     def _ask(self) -> None:
@@ -69,6 +77,10 @@ class AppearancePage(ctk.CTkFrame):
         hint = Label(self, "For this window. The chat in the browser has its own.", 13, text_color=theme.MUTED)
         hint.grid(row=1, columnspan=2, sticky="w", pady=(4, 16))
         Label(self, "Colours").grid(row=2, sticky="w")
-        Select(self, list(map(str.capitalize, APPEARANCES)), remembered.appearance.capitalize(), set_appearance).grid(row=2, column=1)
+        Select(self, list(map(str.capitalize, APPEARANCES)), remembered.appearance.capitalize(), set_appearance).grid(
+            row=2, column=1
+        )
         Label(self, "Size").grid(row=3, sticky="w")
-        Select(self, list(scales), list(scales)[SCALES.index(remembered.scale)], set_scale).grid(row=3, column=1, pady=6)
+        Select(self, list(scales), list(scales)[SCALES.index(remembered.scale)], set_scale).grid(
+            row=3, column=1, pady=6
+        )

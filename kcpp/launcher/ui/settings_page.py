@@ -55,9 +55,19 @@ class SettingRow(ctk.CTkFrame):
             return Switch(self, bool(value), self._set)
         if setting.control == "choice":
             choices = [choice or _UNSET for choice in setting.choices]
-            return Select(self, choices, value or setting.default or _UNSET, lambda name: self._set(None if name == _UNSET else name))
+            return Select(
+                self,
+                choices,
+                value or setting.default or _UNSET,
+                lambda name: self._set(None if name == _UNSET else name),
+            )
         holder, is_short = frame(self), setting.declared.flag.metavar in ("N", "X", "MIB", "MB", "SECONDS")
-        self._entry = Entry(holder, setting.placeholder, width=150 if is_short or setting.control in ("file", "folder") else 240, show="•" * (setting.control == "secret"))
+        self._entry = Entry(
+            holder,
+            setting.placeholder,
+            width=150 if is_short or setting.control in ("file", "folder") else 240,
+            show="•" * (setting.control == "secret"),
+        )
         self._entry.pack(side="left", padx=(0, 4))
         self._entry.set_text(setting.text_of(value))
         self._entry.bind("<FocusOut>", lambda _event: self.commit())
@@ -86,7 +96,9 @@ class SettingsPage(ctk.CTkFrame):
         self._title.pack(fill="x")
         self._hint = Label(self, "", 13, wraps=True, text_color=theme.MUTED)
         self._hint.pack(fill="x", pady=(4, 8))
-        self._scroller = ctk.CTkScrollableFrame(self, fg_color=theme.PAGE, corner_radius=0, scrollbar_button_color=theme.LINE)
+        self._scroller = ctk.CTkScrollableFrame(
+            self, fg_color=theme.PAGE, corner_radius=0, scrollbar_button_color=theme.LINE
+        )
         self._scroller.pack(fill="both", expand=True)
         self._viewport: tkinter.Canvas = self._scroller._parent_canvas
         self._sheet = frame(self._scroller, theme.PAGE)

@@ -24,7 +24,11 @@ _MOST_SHORTCUTS = 2
 
 class StatusPage(ctk.CTkFrame):
     def __init__(
-        self, master: Any, open_browser: Callable[[], None], go_to_models: Callable[[], None], go_to: Callable[[Setting], None]
+        self,
+        master: Any,
+        open_browser: Callable[[], None],
+        go_to_models: Callable[[], None],
+        go_to: Callable[[Setting], None],
     ) -> None:
         super().__init__(master, fg_color="transparent")
         self._go_to_models, self._go_to = go_to_models, go_to
@@ -35,7 +39,11 @@ class StatusPage(ctk.CTkFrame):
         self._title.grid(row=0, sticky="ew")
         self._hint = Label(self, "Choose a model, and press Launch.", 13, wraps=True, text_color=theme.MUTED)
         self._hint.grid(row=1, sticky="ew", pady=(4, 16))
-        self._panels = {Phase.STARTING: self._progress(), Phase.READY: self._running(open_browser), Phase.FAILED: self._failure()}
+        self._panels = {
+            Phase.STARTING: self._progress(),
+            Phase.READY: self._running(open_browser),
+            Phase.FAILED: self._failure(),
+        }
         Label(self, "Log", 12, weight="bold", text_color=theme.MUTED).grid(row=3, sticky="w", pady=(0, 6))
         self.log = Output(self)
         self.log.grid(row=4, sticky="nsew")
@@ -87,7 +95,9 @@ class StatusPage(ctk.CTkFrame):
         }
         self._title.show(titles[status.phase])
         is_fetching = status.activity == "Downloading"
-        self._hint.show(_HINTS[status.phase] if status.phase is not Phase.STARTING or is_fetching else "This can take a minute.")
+        self._hint.show(
+            _HINTS[status.phase] if status.phase is not Phase.STARTING or is_fetching else "This can take a minute."
+        )
         if status.phase is not before.phase:
             for panel in self._panels.values():
                 panel.grid_forget()

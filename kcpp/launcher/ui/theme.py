@@ -35,7 +35,9 @@ def choose_fonts(root: tkinter.Tk) -> None:
     wishes = {"text": ("Segoe UI", "Inter", "Noto Sans", "Roboto"), "mono": ("Consolas", "Menlo", "DejaVu Sans Mono")}
     for kind, standard in (("text", "TkDefaultFont"), ("mono", "TkFixedFont")):
         usual = tkinter.font.nametofont(standard, root).actual("family")
-        _families[kind] = usual if sys.platform == "darwin" else next(filter(installed.__contains__, wishes[kind]), usual)
+        _families[kind] = (
+            usual if sys.platform == "darwin" else next(filter(installed.__contains__, wishes[kind]), usual)
+        )
 
 
 def font(size: int = 14, weight: str = "normal") -> tuple[str, int, str]:
@@ -65,7 +67,9 @@ def desktop_scale() -> float:
 def desktop_appearance() -> str:
     """Asked once: customtkinter's own "system" mode would start a program many times a second on Linux."""
     if sys.platform == "linux":
-        asked = (_answer_of("gsettings", "get", "org.gnome.desktop.interface", key) for key in ("color-scheme", "gtk-theme"))
+        asked = (
+            _answer_of("gsettings", "get", "org.gnome.desktop.interface", key) for key in ("color-scheme", "gtk-theme")
+        )
         return "dark" if any("dark" in answer.lower() for answer in asked) else "light"
     import darkdetect
 

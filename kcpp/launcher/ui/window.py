@@ -48,7 +48,9 @@ class Window(ctk.CTk):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda *_: self.quit())
         self.update()
-        Background(self).run(lambda: importlib.import_module("kcpp.launcher.ui.workspace"), furnish, self._greeting.show)
+        Background(self).run(
+            lambda: importlib.import_module("kcpp.launcher.ui.workspace"), furnish, self._greeting.show
+        )
         try:
             self.mainloop()
             self.withdraw()
@@ -84,7 +86,10 @@ class Window(ctk.CTk):
     def _focus_the_clicked(self, event: Any) -> None:
         widget = event.widget
         while isinstance(widget, tkinter.Widget):
-            if isinstance(widget, tkinter.Entry | tkinter.Text) or str(widget.tk.call(widget, "cget", "-takefocus")) == "1":
+            if (
+                isinstance(widget, tkinter.Entry | tkinter.Text)
+                or str(widget.tk.call(widget, "cget", "-takefocus")) == "1"
+            ):
                 focus(widget)
                 return
             widget = widget.master

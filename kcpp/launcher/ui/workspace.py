@@ -119,7 +119,9 @@ class Workspace(ctk.CTkFrame):
         if tab in self._tabs:
             is_shared = all(each.declared.is_lasting for each in self._tabs[tab])
             whose = "The same for every model" if is_shared else f"For {self._models.choice.name or 'the chosen model'}"
-            self._settings.show(tab, f"{whose}. The defaults suit most people. Changes apply at the next launch.", self._tabs[tab])
+            self._settings.show(
+                tab, f"{whose}. The defaults suit most people. Changes apply at the next launch.", self._tabs[tab]
+            )
         elif tab in (MODEL, SHARING):
             self._page.refresh()
         self._show_bar()
@@ -204,7 +206,9 @@ class Workspace(ctk.CTkFrame):
         before, status, log = self._status, self._server.status, self._server.log
         if not status.has_ended:
             self.after(_POLL_MILLISECONDS, self._follow)
-        if lines := [log.get() for _ in range(log.qsize() if status.has_ended else min(log.qsize(), _MOST_LOG_LINES_A_POLL))]:
+        if lines := [
+            log.get() for _ in range(log.qsize() if status.has_ended else min(log.qsize(), _MOST_LOG_LINES_A_POLL))
+        ]:
             self._running.log.append("\n".join(lines) + "\n")
         if status == before:
             return
@@ -241,4 +245,7 @@ class Workspace(ctk.CTkFrame):
             self.tell(choice.name, theme.MUTED)
         else:
             other = f" Stop it to launch {choice.name}." if choice.source != self._launched[0] else ""
-            self.tell(f"{self._launched[1]} is {'running' if phase is Phase.READY else phase.name.lower()}.{other}", theme.MUTED)
+            self.tell(
+                f"{self._launched[1]} is {'running' if phase is Phase.READY else phase.name.lower()}.{other}",
+                theme.MUTED,
+            )
