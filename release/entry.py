@@ -27,6 +27,9 @@ def main() -> int:
         return 0
 
     from kcpp import cli
+
+    if len(sys.argv) == 1:  # the launcher, which must not wait for the import below
+        return cli.main([])
     from kcpp.cli.desktop import with_flags_for_a_drop
 
     return cli.main(with_flags_for_a_drop(sys.argv[1:]))

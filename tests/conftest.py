@@ -12,6 +12,13 @@ def _private_data_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("KCPP_HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture(autouse=True)
+def _no_display(monkeypatch):
+    """Or kcpp without a model would open its launcher on the developer's screen."""
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture(scope="session")
 def scripted_file(tmp_path_factory):
     return scripted_model(tmp_path_factory.mktemp("scripted"))

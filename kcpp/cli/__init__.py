@@ -1,5 +1,6 @@
 """The command line: flags, the console, and the modes that run in a terminal."""
 
+import contextlib
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(_KILLED_BY + number))
     try:
+        # A double-click: the window shows before the flags are imported. If it cannot, the usual way says why.
+        if not (sys.argv[1:] if arguments is None else arguments):
+            from kcpp.launcher import NoWindowError, open_launcher
+
+            with contextlib.suppress(NoWindowError):
+                open_launcher()
+                return 0
         # Imported here, because that takes long enough for Ctrl+C to land in it.
         from kcpp.cli.entry import run
 

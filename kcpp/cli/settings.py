@@ -56,6 +56,10 @@ class GenerationFlags(Settings):
 class ProgramSettings(Settings):
     launch: Annotated[bool, Flag("--launch", "server")] = False
     """Open the chat in a browser once the model is ready."""
+    show_launcher: Annotated[bool, Flag("--showgui", "server")] = False
+    """Open the launcher's window with these flags, although a model is given. With --launch, it starts at once."""
+    skip_launcher: Annotated[bool, Flag("--skiplauncher", "server")] = False
+    """Do not open the launcher when no model is given."""
     on_ready: Annotated[str, Flag("--onready", "server", "COMMAND")] = ""
     """Run this shell command once the server is ready. Never taken from a config file."""
     prompt: Annotated[str | None, Flag("--prompt -p", "instead of serving", "TEXT")] = None

@@ -52,7 +52,6 @@ UNSUPPORTED_FLAGS = (
         ("--nommq",),
         ("--nopipelineparallel",),
         ("--swapadding", "N"),
-        ("--showgui",),
     ),
     *_details(
         Outcome.IGNORED,
@@ -90,7 +89,6 @@ UNSUPPORTED_FLAGS = (
         Outcome.NEEDLESS,
         *(
             ("--enableguidance",),
-            ("--skiplauncher",),
             ("--flashattention --flash-attn -fa",),
         ),
         *(("--useswa",), ("--pipelineparallel",)),

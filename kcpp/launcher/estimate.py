@@ -106,7 +106,7 @@ def forecast(facts: Facts, values: Mapping[str, Any]) -> Forecast:
     given = bearing_on_memory(values)
     others = sum(path.stat().st_size for key in _OTHER_MODELS for path in _files_at_hand(given.pop(key, [])))
     for key in ("mmproj", "draftmodel"):
-        given |= {key: str(path) for path in _files_at_hand(given.pop(key, []))}
+        given[key] = "".join(map(str, _files_at_hand(given.get(key, []))))
     flags = options_from(Given(given), lambda _note: None).flags
     settings = flags[LoadSettings]
     if not settings.mmproj and not settings.no_mmproj:
