@@ -1,5 +1,6 @@
 file(GLOB driver_sources CONFIGURE_DEPENDS *.cpp)
 add_library(kcpp_kernels STATIC ${driver_sources})
+compile_by_folder(kcpp_kernels ${driver_sources})
 target_include_directories(kcpp_kernels PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(kcpp_kernels PUBLIC llama_cpp Threads::Threads)
 

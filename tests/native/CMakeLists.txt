@@ -18,6 +18,7 @@ add_compile_definitions(KCPP_BACKEND_FOLDER="${KCPP_LLAMA_PREFIX}/lib")
 
 file(GLOB scripted_sources CONFIGURE_DEPENDS scripted/*.cpp)
 add_library(scripted_model OBJECT ${scripted_sources})
+compile_by_folder(scripted_model ${scripted_sources})
 target_link_libraries(scripted_model PUBLIC kcpp_engine)
 
 # The whole adapter over the scripted model, for the server's tests.
@@ -26,6 +27,11 @@ target_link_libraries(kcpp_scripted PRIVATE scripted_model kcpp_engine)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(kcpp_tests main.cpp rig.cpp ${test_sources})
+# By initial, so that a new file moves no other to another group.
+foreach(initials IN ITEMS a-c d-p q-z)
+    file(GLOB group "test_[${initials}]*.cpp")
+    compile_together(kcpp_tests ${initials} ${group})
+endforeach()
 target_include_directories(kcpp_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
 target_compile_definitions(kcpp_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 target_compile_definitions(kcpp_tests PRIVATE KCPP_FETCHED_SOURCE="${PROJECT_SOURCE_DIR}/build/llama.cpp/source")
@@ -42,6 +48,7 @@ target_link_libraries(media_probe PRIVATE llama_cpp)
 
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS kernels/*.cpp)
 add_executable(kernel_tests ${kernel_test_sources})
+compile_by_folder(kernel_tests ${kernel_test_sources})
 target_include_directories(kernel_tests SYSTEM PRIVATE "${DOCTEST_FOLDER}")
 target_compile_definitions(kernel_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 target_link_libraries(kernel_tests PRIVATE kcpp_kernels)

@@ -21,7 +21,7 @@ Ban pattern(std::string text, bool whole_word = false) {
     return {std::move(text), whole_word, /*is_pattern=*/true};
 }
 
-BanList list_of(std::vector<Ban> bans) {
+BanList compiled_list(std::vector<Ban> bans) {
     return {std::move(bans), scripted::ScriptedVocabulary()};
 }
 
@@ -36,7 +36,7 @@ Begins begins_of(const std::vector<BanMatch>& matches, int ban = 0) {
 }
 
 Begins begins_in(std::string_view text, const std::string& expression, bool whole_word = false) {
-    const BanList list = list_of({pattern(expression, whole_word)});
+    const BanList list = compiled_list({pattern(expression, whole_word)});
     BanCursor cursor = list.start("");
     std::vector<BanMatch> matches;
     list.advance(cursor, text, matches);
@@ -46,7 +46,7 @@ Begins begins_in(std::string_view text, const std::string& expression, bool whol
 
 std::string refusal(const std::string& expression) {
     try {
-        list_of({pattern(expression)});
+        compiled_list({pattern(expression)});
     } catch (const InvalidArgument& error) {
         return error.what();
     }
@@ -113,7 +113,7 @@ TEST_CASE("patterns match as std::regex does, and never begin in text that was d
     size_t total = 0;
     for (unsigned seed = 0; seed < 100; ++seed) {
         std::mt19937 random(seed);
-        const BanList list = list_of({pattern(random_pattern(random)), pattern(random_pattern(random))});
+        const BanList list = compiled_list({pattern(random_pattern(random)), pattern(random_pattern(random))});
         std::string text(10, ' ');
         std::generate(text.begin(), text.end(), [&] { return "aaAbB1 -"[random() % 8]; });
         CAPTURE(text);
@@ -151,7 +151,7 @@ TEST_CASE("patterns match as std::regex does, and never begin in text that was d
 }
 
 TEST_CASE("a pattern is reported as soon as it is complete, and holds text only while it is under way") {
-    const BanList list = list_of({pattern("not \\w+, but\\s*"), pattern("end$")});
+    const BanList list = compiled_list({pattern("not \\w+, but\\s*"), pattern("end$")});
     BanCursor cursor = list.start("");
     std::vector<BanMatch> matches;
     list.advance(cursor, "Is not so", matches);
@@ -219,9 +219,9 @@ TEST_CASE("a faulty pattern is refused with the place") {
     for (const auto& [expression, problem] : cases) {
         CHECK(refusal(expression) == "entry 1: " + problem);
     }
-    CHECK_THROWS_WITH(list_of(std::vector(200, pattern("a{1000}"))),
+    CHECK_THROWS_WITH(compiled_list(std::vector(200, pattern("a{1000}"))),
                       "entry 100: a list's patterns may have at most 100000 steps");
-    CHECK_THROWS_WITH(list_of(std::vector(300, pattern(std::string(1000, 'a')))),
+    CHECK_THROWS_WITH(compiled_list(std::vector(300, pattern(std::string(1000, 'a')))),
                       "entry 251: a list's patterns may have at most 250000 bytes");
 }
 

@@ -7,7 +7,7 @@
 namespace kcpp::grammars {
 namespace {
 
-bool is_in_name(char byte) {
+bool is_name_byte(char byte) {
     return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '-';
 }
 
@@ -18,7 +18,7 @@ size_t lexeme_length(std::string_view text) {
     const size_t kind = openers.find(text.front());
     size_t length = 1;
     if (kind == std::string_view::npos) {
-        while (is_in_name(text.front()) && length < text.size() && is_in_name(text[length])) {
+        while (is_name_byte(text.front()) && length < text.size() && is_name_byte(text[length])) {
             ++length;
         }
         return length;
@@ -43,7 +43,7 @@ template <typename Change> std::string with_each_lexeme(std::string_view gbnf, c
 
 std::string with_rule_prefix(std::string_view gbnf, const std::string& prefix) {
     return with_each_lexeme(
-        gbnf, [&](const std::string& lexeme) { return is_in_name(lexeme.front()) ? prefix + lexeme : lexeme; });
+        gbnf, [&](const std::string& lexeme) { return is_name_byte(lexeme.front()) ? prefix + lexeme : lexeme; });
 }
 
 std::string either_of(std::string_view first, std::string_view second) {
