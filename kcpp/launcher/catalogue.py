@@ -8,12 +8,14 @@ from kcpp._paths import resource_folder
 
 # Above this, a CPU writes more slowly than people read. A rule of thumb, for some tens of GB/s of memory bandwidth.
 _MOST_ACTIVE_BYTES_ON_A_CPU = 4e9
+_COMFORTABLE_SHARE = 0.8  # the browser needs memory too
 
 
 class Fit(IntEnum):
     WELL = 0
-    SLOWLY = 1
-    NOT = 2
+    BARELY = 1
+    SLOWLY = 2
+    NOT = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Entry:
         if self.need > room.ram + room.gpu:
             return Fit.NOT
         on_the_cpu = max(0, 1 - room.gpu / self.need) * self.size * self.active_share
-        return Fit.WELL if on_the_cpu <= _MOST_ACTIVE_BYTES_ON_A_CPU else Fit.SLOWLY
+        if on_the_cpu > _MOST_ACTIVE_BYTES_ON_A_CPU:
+            return Fit.SLOWLY
+        return Fit.WELL if self.need <= _COMFORTABLE_SHARE * room.ram + room.gpu else Fit.BARELY
 
 
 def catalogue() -> list[Entry]:

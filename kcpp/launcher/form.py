@@ -78,6 +78,8 @@ class Setting:
     @property
     def help(self) -> str:
         text = (self.declared.field.description or "").replace("`", "")
+        # An empty field is the default here, and not the flag without its value.
+        text = text.replace(", or no value", "").replace("With no value", f"With {self.declared.flag.bare}")
         if self.declared.may_be_empty:
             return f"{text} Type {_ALL_DEVICES} for every GPU."
         return f"{text} Put ; between files." if self.declared.is_list and self.control == "file" else text

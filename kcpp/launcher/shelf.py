@@ -13,7 +13,7 @@ from kcpp.launcher.finding import Found, name_of
 from kcpp.models import is_url, stored_hub_file, without_secrets
 
 RECENT, HERE, TO_DOWNLOAD = "Recent", "On this computer", "To download"
-_FITS = {Fit.WELL: "Fits", Fit.SLOWLY: "Fits, but slow", Fit.NOT: "Too big"}
+_FITS = {Fit.WELL: "Fits", Fit.BARELY: "Just fits", Fit.SLOWLY: "Fits, but slow", Fit.NOT: "Too big"}
 
 
 @dataclass(frozen=True)

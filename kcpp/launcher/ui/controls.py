@@ -52,7 +52,7 @@ class Label(ctk.CTkLabel):
 
     def __init__(self, master: Any, text: str = "", size: int = 14, wraps: bool = False, **options: Any) -> None:
         usual = {"font": theme.font(size, options.pop("weight", "normal")), "text_color": theme.TEXT, "height": 1}
-        super().__init__(master, text=text, anchor="w", justify="left", wraplength=200 * wraps, **usual | options)
+        super().__init__(master, text=text, anchor="w", justify="left", **{"wraplength": 200 * wraps} | usual | options)
         if wraps:
             tkinter.Misc.bind(self, "<Configure>", self._wrap, "+")
 

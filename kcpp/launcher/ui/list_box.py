@@ -31,11 +31,14 @@ class ListBox(ctk.CTkFrame):
         self._tops: list[int] = []
         self._selected, self._has_focus = "", False
         self._sheet = tkinter.Canvas(self, width=1, height=1, highlightthickness=0, takefocus=0, yscrollincrement=1)
-        self._bar = ctk.CTkScrollbar(self, command=self._sheet.yview, height=1, button_color=theme.LINE)
+        self._bar = ctk.CTkScrollbar(
+            self, command=self._sheet.yview, width=12, height=1, border_spacing=3, button_color=theme.LINE
+        )
         self._sheet.configure(yscrollcommand=self._scrolled)
         self.grid_rowconfigure(0, weight=1)
         self.grid_columnconfigure(0, weight=1)
         self._sheet.grid(row=0, column=0, sticky="nsew")
+        self._bar.grid(row=0, column=1, sticky="ns")
         self._sheet.bind("<Configure>", lambda _event: self._paint())
         self._sheet.bind("<Button-1>", self._clicked)
         for wheel in ("<MouseWheel>", "<Button-4>", "<Button-5>"):
@@ -78,11 +81,10 @@ class ListBox(ctk.CTkFrame):
         self._sheet.yview_scroll(rows * self._px(self._row_height), "units")
 
     def _scrolled(self, first: Any, last: Any) -> None:
-        if float(last) - float(first) < 1:
-            self._bar.grid(row=0, column=1, sticky="ns")
-            self._bar.set(first, last)
-        else:
-            self._bar.grid_forget()
+        colour = theme.LINE if float(last) - float(first) < 1 else self._colour
+        self._bar.set(first, last)
+        if colour != self._bar.cget("button_color"):
+            self._bar.configure(button_color=colour)
 
     def _show_focus(self, has_it: bool) -> None:
         self._has_focus = has_it

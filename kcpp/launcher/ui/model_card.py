@@ -34,8 +34,8 @@ class ModelCard(ctk.CTkFrame):
         self._asked: object = None
         self._bars: list[tuple[Any, Label, Any]] = []
 
-        self._name = Label(self, "", 16, wraps=True, weight="bold")
-        self._name.pack(fill="x", padx=16, pady=(14, 2))
+        self._heading = Label(self, "", 16, wraps=True, weight="bold")
+        self._heading.pack(fill="x", padx=16, pady=(14, 2))
         self._about = Label(self, "", 13, wraps=True, text_color=theme.MUTED)
         self._about.pack(fill="x", padx=16)
         self._context = Label(self, "Context", 13, weight="bold")
@@ -50,7 +50,7 @@ class ModelCard(ctk.CTkFrame):
         self._remark.pack(fill="x", padx=16, pady=(8, 0))
 
     def show(self, choice: Choice, room: Room | None) -> None:
-        self._name.show(choice.name)
+        self._heading.show(choice.name)
         if choice == self._choice and self._facts:
             self._estimate()
             return

@@ -67,7 +67,7 @@ class Workspace(ctk.CTkFrame):
         self._search.pack(fill="x", padx=12, pady=(0, 10))
         self._search.bind("<KeyRelease>", lambda _event: self._searched())
         self._side_list = ListBox(side, theme.SIDE, 31, self.open)
-        self._side_list.pack(fill="both", expand=True, padx=10, pady=(0, 8))
+        self._side_list.pack(fill="both", expand=True, padx=(10, 0), pady=(0, 8))
         rows = [Row(title, title, "Settings") for title in (*self._tabs, SHARING, APPEARANCE)]
         self._side_list.show([Row(MODEL, MODEL), Row(STATUS, STATUS), *rows], MODEL)
 
