@@ -1,13 +1,12 @@
 """Files that go with a message."""
 
-import base64
+import re
 
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import check_accessibility
-
-GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUwAOw==")
-WAV = b"RIFF\x24\0\0\0WAVEfmt \x10\0\0\0\1\0\1\0\x80\x3e\0\0\0\x7d\0\0\2\0\x10\0data\0\0\0\0"
+from tests.support.media_files import noise, tone, wav
+from tests.support.tiny_projectors import projector_of_width
 
 
 def test_text_files_come_by_button_paste_and_drop_and_reach_the_model(chat):
@@ -31,21 +30,20 @@ def test_text_files_come_by_button_paste_and_drop_and_reach_the_model(chat):
 
 
 def test_what_cannot_be_attached_gets_the_reason(chat):
-    chat.give_files(chat.button("Attach text files"), {"cat.gif": GIF, "program.bin": b"\x7fELF\0\0\0\1\xff"})
+    chat.give_files(chat.button("Attach text files"), {"cat.png": noise(1), "program.bin": b"\x7fELF\0\0\0\1\xff"})
     expect(chat.alert).to_contain_text(["This model takes no images", "program.bin"])
     expect(chat.button("Send")).to_be_disabled()
 
 
-def test_images_and_audio_where_the_model_takes_them(open_chat, start_scripted_server, scripted_file):
-    chat = open_chat(start_scripted_server("--mmproj", scripted_file))
-    chat.give_files(chat.button("Attach text files, images or audio"), {"cat.gif": GIF, "purr.wav": WAV})
-    expect(chat.button("Remove purr.wav")).to_be_visible()
+def test_images_and_audio_reach_a_model_that_takes_them(open_chat, start_scripted_server, tmp_path):
+    chat = open_chat(start_scripted_server("--mmproj", projector_of_width(tmp_path / "mmproj.gguf", 64)))
+    files = {"cat.png": noise(1), "bell.wav": wav(tone(440))}
+    chat.give_files(chat.button("Attach text files, images or audio"), files)
+    expect(chat.button("Remove bell.wav")).to_be_visible()
     check_accessibility(chat.page)
-    chat.button("Send").click()
-    expect(chat.user_messages.get_by_role("img", name="cat.gif")).to_have_js_property("naturalWidth", 1)
-    stored = chat.stored
-    chat.until(lambda: len(stored.nodes()), 2)
-    opened = stored.open()
-    assert [opened["files"][each]["kind"] for each in opened["nodes"][0]["files"]] == ["image", "audio"]
-    chat.button("purr.wav").click()
-    expect(chat.page.locator("audio")).to_be_visible()
+    chat.have_model_say("seen")
+    expect(chat.reply_text).to_have_text("seen")
+    expect(chat.user_messages.get_by_role("img", name="cat.png")).to_have_js_property("naturalWidth", 32)
+    assert re.findall(r"\[(image|audio)]", chat.stored.prompt()) == ["image", "audio"]
+    chat.button("bell.wav").click()
+    expect(chat.page.locator("audio")).to_have_js_property("duration", 0.5)

@@ -35,7 +35,7 @@ export function ReplyStatus({ chat, node, isLast }: { chat: Chat; node: TreeNode
   const wayOn = isLast && !chat.story.isWriting.value && (
     <Button onClick={goOn}>{status && hasBegun ? "Continue" : "Retry"}</Button>
   );
-  if (status === "error") return <Notice text={error ?? "The reply failed."}>{wayOn}</Notice>;
+  if (status === "error") return <Notice text={`The reply failed${error ? `: ${error}` : "."}`}>{wayOn}</Notice>;
   return (
     <p class="reply-note">
       {status ? NOTES[status] : "The model ended its turn without writing anything."}

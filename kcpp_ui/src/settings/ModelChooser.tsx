@@ -60,7 +60,7 @@ function choose(names: string[]): Promise<string | null> {
           </Button>
         ))}
       </div>
-      <p class="help">The list has the models and config files in the folder that --admindir names.</p>
+      <p class="help">Start kcpp with --admindir to list the models and config files in a folder.</p>
     </Dialog>
   ));
 }

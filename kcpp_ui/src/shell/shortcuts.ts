@@ -1,7 +1,7 @@
 import { toastError } from "../controls/toast";
 import { isSidebarOpen, setSidebarOpen, togglePanel } from "../state/layout";
 import { openStory, startNew } from "../state/navigation";
-import { hasModifier, isComposing, MODIFIER } from "../util/input";
+import { isComposing, MODIFIER } from "../util/input";
 
 export function showPreferences(tab: "General" | "Shortcuts"): void {
   import("../settings/Preferences").then((module) => module.showPreferences(tab)).catch(toastError);
@@ -41,9 +41,11 @@ export function listenForShortcuts(): void {
   window.addEventListener("keydown", (event) => {
     // A browser's autofill sends this event with no key.
     if (!event.key || event.defaultPrevented || isComposing(event) || document.querySelector("dialog[open]")) return;
+    // On a Mac, Ctrl with a letter edits text.
+    const isCommand = MODIFIER === "⌘" ? event.metaKey : event.ctrlKey;
     if (event.key === "Escape") {
       openStory.peek()?.stop().catch(toastError);
-    } else if (hasModifier(event) && !event.altKey) {
+    } else if (isCommand && !event.altKey) {
       const shortcut = SHORTCUTS[event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase()];
       if (!shortcut) return;
       event.preventDefault();
