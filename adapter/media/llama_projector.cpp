@@ -242,6 +242,11 @@ std::shared_ptr<Media> LlamaProjector::read(std::string_view file) const {
     if (!bitmap) {
         throw InvalidArgument("media", "the file is damaged");
     }
+    // mtmd aborts on a sound of one sample.
+    if (mtmd_bitmap_is_audio(bitmap.get()) &&
+        int64_t{mtmd_bitmap_get_nx(bitmap.get())} * 10 < mtmd_get_audio_sample_rate(shared_->context.get())) {
+        throw InvalidArgument("media", "the audio lasts less than 0.1 s");
+    }
     const Chunks chunks = prepare(*shared_, *bitmap);
     // mtmd's id is the file's SHA-256.
     const std::string name = mtmd_bitmap_get_id(bitmap.get()) + identity_;

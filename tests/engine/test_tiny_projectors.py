@@ -115,12 +115,13 @@ def test_audio_comes_in_three_formats_and_within_its_limit(subjects):
 
         assert reply(flac(tone(900))) == reply(wav(tone(900))) == reply(wav(tone(900), channels=2))
         assert reply(silent_mp3(1)) == reply(wav(tone(0, RATE))) != reply(wav(tone(900)))
-        assert reply(wav(tone(900, 1)))
+        assert reply(wav(tone(900, RATE // 10)))
         assert reply(wav(tone(900, 35 * 8000), rate=8000))
         for file, cause in (
             (wav(tone(900, 41), rate=1), "lasts 41 s, and the limit"),
             (silent_mp3(45), "lasts 45 s, and the limit"),
             (wav(tone(900, 0)), "empty"),
+            (wav(tone(900, 1)), "less than 0.1 s"),
             (b"fLaC" + bytes(100), "damaged"),
             (noise(0), "does not take images"),
         ):

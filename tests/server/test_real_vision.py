@@ -10,7 +10,7 @@ from tests.support.media_files import data_url, saved
 from tests.support.real_models import fetched
 from tests.support.servers import Server
 
-# One tile, where the model's own setting makes 17 of any picture.
+# One tile and its overview, where the model's own setting makes 17 of this picture.
 FLAGS = ("--contextsize", 1024, "--threads", 1, "--visionmaxtokens", 64)
 
 
@@ -18,7 +18,7 @@ def test_it_describes_a_drawing_and_a_follow_up_reads_only_what_is_new():
     drawing = Image.new("RGBA", (256, 256))
     ImageDraw.Draw(drawing).ellipse((48, 48, 208, 208), "red")
     picture = {"type": "image_url", "image_url": {"url": data_url(saved(drawing))}}
-    messages = said([picture, {"type": "text", "text": "What shape is this, and what color is it?"}])
+    messages = said([picture, {"type": "text", "text": "What is in this image?"}])
     model = fetched("hf:HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0")
     with contextlib.closing(Server(model, *FLAGS, scripted=False)) as server:
         ask = openai_client(server).chat.completions.create

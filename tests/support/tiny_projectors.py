@@ -11,6 +11,7 @@ from tests.support import tiny_models as text
 KINDS = ("qwen2vl", "qwen35", "gemma3", "ultravox")
 
 _WIDTH, _PATCH = 32, 8
+# With the real Ultravox's stack of 8, llama.cpp miscounts the tokens and aborts.
 _MEL_BINS, _AUDIO_POSITIONS, _STACK = 80, 1500, 4
 
 
