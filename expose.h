@@ -298,7 +298,7 @@ typedef struct kcpp_model_options {
 /* Works out, without loading any weights, what kcpp_model_open would choose and take. Writes a JSON object:
  *   "context_size", "pool_size", "layers", "gpu_layers"
  *   "places"           a list of {"name", "description", "weights", "context", "compute", "companions", "available"},
- *                      in bytes, for "RAM" and each device; companions are the other models that the options name
+ *                      in bytes, for "RAM" and each device; companions are the projector and the draft model
  *   "problem"          why kcpp_model_open would refuse it as too big, and what would fit; or empty
  *   "fitting_context"  with a problem, the largest context that fits, or 0 */
 KCPP_API kcpp_status kcpp_model_estimate(const kcpp_model_options* options, kcpp_buffer* text, kcpp_error* error);
@@ -759,6 +759,9 @@ typedef struct kcpp_embedder_options {
 /* Loads the model, warms it up and starts its thread. */
 KCPP_API kcpp_status kcpp_embedder_open(const kcpp_embedder_options* options, kcpp_embedder** embedder,
                                         kcpp_error* error);
+
+/* Writes what it would take, as kcpp_model_estimate does. Only "context_size", "places" and "problem" are filled in. */
+KCPP_API kcpp_status kcpp_embedder_estimate(const kcpp_embedder_options* options, kcpp_buffer* text, kcpp_error* error);
 
 /* No other call on it may be running or follow. NULL is safe. */
 KCPP_API void kcpp_embedder_close(kcpp_embedder* embedder);

@@ -396,6 +396,12 @@ kcpp_status kcpp_embedder_open(const kcpp_embedder_options* options, kcpp_embedd
     });
 }
 
+kcpp_status kcpp_embedder_estimate(const kcpp_embedder_options* options, kcpp_buffer* text, kcpp_error* error) {
+    return guarded(error, [&] {
+        return write_to(text, kcpp::json_of(kcpp::estimate_embedding_model(translate(sized(options, "options")))));
+    });
+}
+
 void kcpp_embedder_close(kcpp_embedder* embedder) {
     delete embedder;
 }

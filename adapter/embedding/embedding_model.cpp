@@ -107,23 +107,53 @@ llama_context_params context_for(const EmbedderFacts& facts, const EmbedderOptio
     return parameters;
 }
 
+LoadOptions load_options_for(const EmbedderOptions& options) {
+    LoadOptions load;
+    load.kernels = options.kernels;
+    load.available_memory = options.available_memory;
+    load.placement.gpu_layers = options.gpu_layers;
+    if (options.gpu_layers == 0) {
+        load.placement.devices = {"none"}; // or a GPU would still be given memory, to help with long passes
+    }
+    return load;
+}
+
+MemoryEstimate fit(ModelFile& file, const llama_context_params& parameters) {
+    file.fit(parameters);
+    MemoryEstimate estimate;
+    estimate.use = file.measure(parameters);
+    // Working memory is touched only as far as inputs are long, so it is no reason to refuse.
+    const PlaceUse& used = estimate.use.at(ram);
+    if (const int64_t needed = used.weights + used.context; used.available > 0 && needed > used.available) {
+        estimate.problem = "it needs " + size_text(needed) + " of RAM, and a model of up to " +
+                           size_text(used.available) + " would fit. Choose a smaller one, or lower --embeddingsmaxctx.";
+    }
+    return estimate;
+}
+
 } // namespace
+
+MemoryEstimate estimate_embedding_model(const EmbedderOptions& options) {
+    const LoadOptions shared = load_options_for(options);
+    ModelFile file(shared, options.path, shared.placement);
+    const EmbedderFacts facts = facts_for(file, GgufHeader(options.path), options);
+    MemoryEstimate estimate = fit(file, context_for(facts, options));
+    estimate.context_size = facts.context_size;
+    return estimate;
+}
 
 EmbeddingModel::EmbeddingModel(const EmbedderOptions& options)
     : kernels_(kernels::best_instruction_set(options.kernels)) {
-    LoadOptions shared;
-    shared.kernels = options.kernels;
-    shared.available_memory = options.available_memory;
-    Placement placement;
-    placement.gpu_layers = options.gpu_layers;
-    if (options.gpu_layers == 0) {
-        placement.devices = {"none"}; // or a GPU would still be given memory, to help with long passes
-    }
-    ModelFile file(shared, options.path, placement);
+    const LoadOptions shared = load_options_for(options);
+    ModelFile file(shared, options.path, shared.placement);
     const GgufHeader header(options.path);
     facts_ = facts_for(file, header, options);
     const llama_context_params parameters = context_for(facts_, options);
-    model_ = file.fit_and_load(parameters);
+    const MemoryEstimate estimate = fit(file, parameters);
+    if (!estimate.problem.empty()) {
+        throw LoadFailed(estimate.problem);
+    }
+    model_ = file.load(estimate.use.at(ram).spare());
     facts_.uses_gpu =
         options.gpu_layers != 0 && file.parameters().n_gpu_layers != 0 && llama_model_n_devices(model_.get()) > 0;
     if (facts_.pooling == Pooling::rank && PairInputs::are_needed_by(*model_, header)) {

@@ -4,6 +4,7 @@
 #include "adapter/embedding/pair_inputs.h"
 #include "adapter/embedding/pooling.h"
 #include "adapter/kernels/kernels.h"
+#include "adapter/runner/memory_use.h"
 
 #include <common.h>
 #include <llama-cpp.h>
@@ -37,6 +38,9 @@ struct EmbedderFacts {
     int pass_tokens = 0;   // a pass is best kept to this many, unless it is one passage
     int pass_passages = 0; // and must be kept to this many
 };
+
+// Reads no weights. Throws LoadFailed or InvalidArgument.
+MemoryEstimate estimate_embedding_model(const EmbedderOptions& options);
 
 class EmbeddingModel {
   public:

@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from kcpp._errors import EngineError, ModelError, RequestError
-from kcpp.cli.given import Given
+from kcpp.cli.loader import ModelLoader, find_model
+from kcpp.cli.options import Options
+from kcpp.cli.reporter import Reporter
+from kcpp.cli.side_models import embedder_settings, find_embedders
 from kcpp.cli.wording import counted, parameter_count, size
 from kcpp.engine import machine
 from kcpp.engine.inquiries import estimate_memory, inquire, list_devices
 from kcpp.engine.load_settings import LoadSettings
-from kcpp.engine.memory_use import PlaceUse
-from kcpp.models import FileKind, GgufFile, LongList
+from kcpp.engine.memory_use import MemoryEstimate, PlaceUse
+from kcpp.models import FileKind, GgufFile, LongList, inspect_gguf
 
 _LONGEST_VALUE = 100
 
@@ -26,9 +29,22 @@ def describe_devices(settings: LoadSettings) -> str:
     return "\n".join([*lines, f"CPU      {size(machine.available_memory())} of RAM free", *no_gpu])
 
 
-def describe_file(file: GgufFile, settings: LoadSettings, given: Given) -> str:
-    memory = _memory(file, settings, given) if file.kind is FileKind.TEXT_MODEL else ()
+def describe_file(options: Options, reporter: Reporter) -> str:
+    file = inspect_gguf(find_model(options, reporter.fetching).path)
+    memory = _memory(options, reporter) if file.kind is FileKind.TEXT_MODEL else ()
     return "\n".join([*_summary(file), *memory, *_contents(file)])
+
+
+def estimate_for(options: Options, reporter: Reporter) -> MemoryEstimate:
+    """Of all that the flags would load. Like a start, it first fetches and converts what they name."""
+    plan = ModelLoader(options, reporter).plan(options, reporter.fetching)
+    assert plan
+    settings = plan.flags[LoadSettings].with_projector(plan.projector)
+    embedders = [(path, embedder_settings(options, key)) for key, path in find_embedders(options, reporter).items()]
+    try:
+        return asyncio.run(inquire(estimate_memory, plan.path, settings, embedders))
+    except RequestError as error:
+        raise options.given.blame(error, LoadSettings) from None
 
 
 def _summary(file: GgufFile) -> Iterator[str]:
@@ -56,11 +72,9 @@ def _summary(file: GgufFile) -> Iterator[str]:
         yield f"Weights  {', '.join(f'{size(amount)} of {name}' for name, amount in by_type.most_common())}"
 
 
-def _memory(file: GgufFile, settings: LoadSettings, given: Given) -> Iterator[str]:
+def _memory(options: Options, reporter: Reporter) -> Iterator[str]:
     try:
-        estimate = asyncio.run(inquire(estimate_memory, file.path, settings))
-    except RequestError as error:
-        raise given.blame(error, LoadSettings) from None
+        estimate = estimate_for(options, reporter)
     except (ModelError, EngineError) as error:
         yield f"Note     It would not load: {error}"
         return

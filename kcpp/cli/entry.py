@@ -20,7 +20,7 @@ from kcpp.cli.desktop import raise_console, unpack
 from kcpp.cli.disk_cache import clear_cache, describe_cache
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import Given, at_launch
-from kcpp.cli.loader import ModelLoader, find_model
+from kcpp.cli.loader import ModelLoader
 from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.options import Options, options_from
 from kcpp.cli.reporter import Reporter
@@ -29,7 +29,7 @@ from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
 from kcpp.engine.backends import BackendSettings
 from kcpp.engine.load_settings import LoadSettings
-from kcpp.models import fetch_preferences, inspect_gguf
+from kcpp.models import fetch_preferences
 
 FAILED = 1
 BAD_USAGE = 2
@@ -110,8 +110,8 @@ def _run_with(options: Options, notes: list[str]) -> None:
 
 def _analyze(options: Options) -> None:
     with contextlib.closing(Console(sys.stderr)) as console:
-        path = find_model(options, Reporter(console, False, False, heading="").fetching).path
-    print(describe_file(inspect_gguf(path), options.flags[LoadSettings], options.given))
+        description = describe_file(options, Reporter(console, False, False, heading=""))
+    print(description)
 
 
 def _convert(options: Options) -> None:

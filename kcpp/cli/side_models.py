@@ -1,11 +1,10 @@
-"""Finds what goes with the text model, or in its place: adapters, the draft model, the embedding model and the reranker."""
+"""Finds what goes with the text model, or in its place: adapters, and models for drafts, embeddings and reranking."""
 
 import asyncio
 import contextlib
 import itertools
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from kcpp._errors import ModelError, RequestError
@@ -75,11 +74,10 @@ def open_embedders(
     embedders = Embedders(on_done=reporter.embedded)
     if not paths:
         return embedders
-    settings = _settings(options, stack.enter_context(tempfile.TemporaryDirectory(prefix="kcpp-turns-")))
+    turn_folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="kcpp-turns-"))
     verbose = options.flags[ProgramSettings].debugmode == 1
     for key, path in paths.items():
-        its_own = settings if key == "embeddingsmodel" else replace(settings, pooling="rank", attention="auto")
-        kept = KeptEmbedder(path, its_own, verbose, reporter.note)
+        kept = KeptEmbedder(path, embedder_settings(options, key, turn_folder), verbose, reporter.note)
         stack.callback(lambda kept=kept: runner.run(kept.close()))
         try:
             runner.run(kept.open())
@@ -96,14 +94,14 @@ def open_embedders(
     return embedders
 
 
-def _settings(options: Options, turn_folder: str) -> EmbedderSettings:
+def embedder_settings(options: Options, key: str, turn_folder: str = "") -> EmbedderSettings:
     flags, hardware = options.flags[EmbeddingFlags], options.flags[LoadSettings]
     return EmbedderSettings(
         context_size=flags.context_size,
         threads=hardware.threads,
         gpu_layers=-1 if flags.use_gpu and not options.flags[ModelChoice].use_cpu else 0,
         kernels=hardware.kernels,
-        pooling=flags.pooling,
-        attention=flags.attention,
+        pooling=flags.pooling if key == "embeddingsmodel" else "rank",
+        attention=flags.attention if key == "embeddingsmodel" else "auto",
         turn_folder=turn_folder,
     )

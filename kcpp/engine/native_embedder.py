@@ -16,6 +16,21 @@ from kcpp.engine.marshal import Marshaller
 _ATTENTIONS = {"auto": "AUTO", "causal": "CAUSAL", "non-causal": "BIDIRECTIONAL"}
 
 
+def embedder_options(library: Library, keep: list[Any], path: Path, settings: EmbedderSettings) -> Any:
+    """`keep` must outlive the struct."""
+    return library.struct(
+        "kcpp_embedder_options",
+        **library.text_fields(keep, path=os.fsencode(path), turn_folder=os.fsencode(settings.turn_folder)),
+        available_memory=machine.available_memory(),
+        threads=settings.threads or machine.thread_limit() or 0,
+        gpu_layers=settings.gpu_layers,
+        kernels=getattr(library.c, f"KCPP_KERNELS_{settings.kernels.upper()}"),
+        context_size=settings.context_size,
+        pooling=getattr(library.c, f"KCPP_POOLING_{settings.pooling.upper()}"),
+        attention=getattr(library.c, f"KCPP_ATTENTION_{_ATTENTIONS[settings.attention]}"),
+    )
+
+
 class NativeEmbedder:
     """Any thread may call `embed`, and calls that run at the same time share passes. `close` comes after them all."""
 
@@ -23,17 +38,7 @@ class NativeEmbedder:
         self._library = library = Library(verbose)
         self._c = library.c
         keep: list[Any] = []
-        options = library.struct(
-            "kcpp_embedder_options",
-            **library.text_fields(keep, path=os.fsencode(path), turn_folder=os.fsencode(settings.turn_folder)),
-            available_memory=machine.available_memory(),
-            threads=settings.threads or machine.thread_limit() or 0,
-            gpu_layers=settings.gpu_layers,
-            kernels=getattr(self._c, f"KCPP_KERNELS_{settings.kernels.upper()}"),
-            context_size=settings.context_size,
-            pooling=self._pooling(settings.pooling),
-            attention=getattr(self._c, f"KCPP_ATTENTION_{_ATTENTIONS[settings.attention]}"),
-        )
+        options = embedder_options(library, keep, path, settings)
         handle = library.ffi.new("kcpp_embedder**")
         library.call(self._c.kcpp_embedder_open, options, handle)
         self._handle = handle[0]

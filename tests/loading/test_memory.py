@@ -5,7 +5,9 @@ import re
 import pytest
 
 from kcpp._errors import ModelError
-from kcpp.engine.inquiries import estimate_memory
+from kcpp.engine.embedding_values import EmbedderSettings
+from kcpp.engine.inquiries import estimate_embedder, estimate_memory
+from kcpp.engine.native_embedder import NativeEmbedder
 from tests.loading.helpers import info_of, settings_from
 from tests.support.real_models import small_model
 from tests.support.servers import run_kcpp
@@ -29,6 +31,26 @@ def test_the_context_that_is_offered_is_the_largest_that_fits(toy):
     assert estimate_memory(toy, settings_from(flags, offered + 256)).fitting_context == offered
     assert info_of(toy, flags, offered + 256, "--nomemorycheck").context_size == offered + 256
     assert "--poolsize" in estimate_memory(toy, settings_from(flags, "512 --poolsize 99999")).problem
+
+
+def test_the_models_beside_it_are_counted(toy):
+    def in_ram(*words, embedders=()):
+        return estimate_memory(toy, settings_from("--usecpu --poolsize 512", *words), embedders).at("RAM")
+
+    embedder = (toy, EmbedderSettings())
+    alone, drafted, embedding = in_ram(), in_ram("--draftmodel", toy), in_ram(embedders=[embedder])
+    assert alone.companions == 0
+    assert drafted.companions > alone.weights + alone.context
+    assert embedding.companions == estimate_embedder(*embedder).at("RAM").total > alone.weights
+    tight = settings_from("--usecpu --rambudget", (embedding.companions >> 20) + 1)
+    assert not estimate_memory(toy, tight).problem
+    assert estimate_memory(toy, tight, [embedder]).problem
+
+
+def test_an_embedding_model_that_is_too_big_is_refused(toy, monkeypatch):
+    monkeypatch.setattr("kcpp.engine.machine.available_memory", lambda: 100_000)
+    with pytest.raises(ModelError, match="would fit"):
+        NativeEmbedder(toy, EmbedderSettings())
 
 
 def test_a_context_that_was_not_asked_for_gives_way(tmp_path):

@@ -25,6 +25,10 @@ ROUNDING = 0.1
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
+def threads():
+    return {int(path.name) for path in Path("/proc/self/task").iterdir()}
+
+
 def context_bytes(model):
     return model.info.memory.at("RAM").context
 
@@ -89,10 +93,10 @@ def test_the_log_has_levels(toy, capfd):
 @on_linux
 def test_prompts_have_their_own_threads(toy):
     def threads_with(flags):
-        before = set(os.listdir("/proc/self/task"))
+        before = threads()
         with loaded(toy, flags) as model:
             assert distance(logprobs(model), fingerprint(toy)) < ROUNDING
-            return len(set(os.listdir("/proc/self/task")) - before)
+            return len(threads() - before)
 
     assert threads_with("--blasthreads 2") == threads_with("") + 1
 
@@ -100,10 +104,10 @@ def test_prompts_have_their_own_threads(toy):
 @on_linux
 def test_the_priority_reaches_the_models_thread(toy):
     def priorities():
-        before = set(os.listdir("/proc/self/task"))
+        before = threads()
         with loaded(toy, "--priority -1"):
-            started = set(os.listdir("/proc/self/task")) - before
-            return {os.getpriority(os.PRIO_PROCESS, int(thread)) for thread in started}
+            started = threads() - before
+            return {os.getpriority(os.PRIO_PROCESS, thread) for thread in started}
 
     with ThreadPoolExecutor(1) as own_thread:
         found, notes = own_thread.submit(priorities).result(), own_thread.submit(notes_of, toy, "--highpriority")

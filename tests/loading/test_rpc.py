@@ -162,6 +162,10 @@ def test_a_silent_host_is_probed(toy, hosts):
             assert same.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
 
+def hang_up(listener):
+    listener.accept()[0].close()
+
+
 def test_an_absent_host_or_another_program_is_named(toy):
     with socket.socket() as other:
         other.bind(("127.0.0.1", 0))
@@ -170,7 +174,7 @@ def test_an_absent_host_or_another_program_is_named(toy):
         assert (result.returncode, result.stderr.count("\n")) == (3, 1)
         assert f"the RPC host {address} cannot be reached" in result.stderr
         other.listen()
-        threading.Thread(target=lambda: other.accept()[0].close(), daemon=True).start()
+        threading.Thread(target=hang_up, args=(other,), daemon=True).start()
         with pytest.raises(ModelError, match=f"{address} is no RPC host"):
             info_of(toy, "--rpc", address)
 
