@@ -58,13 +58,16 @@ Plan plan_for(const LoadOptions& options, const Weights& weights) {
     shape.sequences = plan.capacity.sequences;
     // Tokens take no room, so each sequence may have a whole context.
     const int64_t all_contexts = int64_t{least.context_size} * shape.sequences;
-    shape.cells = options.pool_size > 0 ? options.pool_size : static_cast<int>(std::min<int64_t>(all_contexts, 1 << 30));
+    shape.cells =
+        options.pool_size > 0 ? options.pool_size : static_cast<int>(std::min<int64_t>(all_contexts, 1 << 30));
     shape.cell_bytes = static_cast<double>(use.context) / shape.cells;
-    shape.batch_size = std::max(options.compute.batch_size > 0 ? options.compute.batch_size : usual_batch_size, shape.sequences);
+    shape.batch_size =
+        std::max(options.compute.batch_size > 0 ? options.compute.batch_size : usual_batch_size, shape.sequences);
     shape.outputs = std::min(std::max(shape.sequences, least_outputs), shape.batch_size);
     constexpr int64_t vectors_in_use = 8;
     const int64_t for_each_token = (vectors_in_use * weights.width) + weights.inner_width;
-    use.compute = ((shape.batch_size * for_each_token) + (int64_t{shape.outputs} * weights.vocabulary)) * int64_t{sizeof(float)};
+    use.compute =
+        ((shape.batch_size * for_each_token) + (int64_t{shape.outputs} * weights.vocabulary)) * int64_t{sizeof(float)};
 
     plan.estimate.context_size = least.context_size;
     plan.estimate.pool_size = shape.cells;

@@ -93,8 +93,10 @@ void Weights::load(bool packs, const std::function<bool(float)>& on_progress) {
     std::vector<char> run;
     double done = 0;
     for (ggml_tensor* tensor : tensors_) {
-        auto* place = packs && kernels::can_pack(*tensor) ? kernels::packed_buffer_type() : ggml_backend_cpu_buffer_type();
-        ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(place, ggml_backend_buft_get_alloc_size(place, tensor));
+        auto* place =
+            packs && kernels::can_pack(*tensor) ? kernels::packed_buffer_type() : ggml_backend_cpu_buffer_type();
+        ggml_backend_buffer_t buffer =
+            ggml_backend_buft_alloc_buffer(place, ggml_backend_buft_get_alloc_size(place, tensor));
         if (buffer == nullptr) {
             throw LoadFailed("its weights do not fit in memory. Choose a smaller model or quantization.");
         }

@@ -82,6 +82,7 @@ def _quantize(source: Path, label: str, path: Path, type_name: str, options: Opt
         raise ModelError(f"RWKV-4 can be converted only from its own file, to {', '.join(otherarch.OUTPUT_TYPES)}.")
     if file.metadata.get("general.file_type") not in _UNQUANTIZED_FILE_TYPES:
         reporter.note(f"{label} is quantized already, so the result is worse than one from unquantized weights.")
+        reporter.introduce()  # notes are held back until then
 
     def report() -> None:
         """llama.cpp tells nothing of its progress, but its file grows."""

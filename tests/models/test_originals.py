@@ -16,10 +16,10 @@ def test_an_old_file_is_fetched_and_converted(hub, tmp_path):
 
 def test_an_original_is_not_converted_and_is_fetched_again_if_it_was_deleted(hub, tmp_path):
     hub.publish("Owner/M", {path.name: path.read_bytes() for path in write_checkpoint(tmp_path / "model").iterdir()})
-    original = find_original("hf:Owner/M:F16", print)
+    original = find_original("hf:Owner/M:F16", lambda _: None)
     assert (original.usual_type, original.is_gguf) == ("F16", False)
     assert not [name for name in stored_files(original.path.parents[2]) if name.endswith(".gguf")]
 
     resolve("hf:Owner/M")
     (original.path / "model.safetensors").unlink()
-    assert (find_original(f"{hub.url}/Owner/M", print).path / "model.safetensors").exists()
+    assert (find_original(f"{hub.url}/Owner/M", lambda _: None).path / "model.safetensors").exists()

@@ -15,7 +15,7 @@ from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Finished, MemoryKind, PromptScores, Request
 from tests.otherarch.checkpoints import write_tokenizer
 from tests.otherarch.old_families import as_rwkv, logits_of, random_model, round_weights
-from tests.support.engines import opened
+from tests.support.engines import complete, opened
 from tests.support.scripted import BUILD
 from tests.support.servers import Server, run_kcpp
 
@@ -70,6 +70,16 @@ def test_quantized_logits(tmp_path, type_name, version):
     path = converted(model, tmp_path, type_name, version)
     round_weights(model, type_name, "C" if version == 101 else "A")
     assert largest_error(path, model, threads=2) < (0.01 if type_name == "F16" else 0.2)
+
+
+def test_drafts_from_the_prompt_change_nothing(tmp_path):
+    path, replies = converted(random_model("rwkv"), tmp_path), []
+    for no_draft in (True, False):
+        with opened(path, threads=1, no_draft=no_draft) as model:
+            replies.append(
+                complete(model, "abc " * 30, temperature=0, max_length=200, rep_pen=1, grammar="root ::= [abc ]{200}")
+            )
+    assert replies[0][0] == replies[1][0]
 
 
 def test_the_rules_of_every_runner_hold(tmp_path):
