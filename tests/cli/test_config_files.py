@@ -137,8 +137,8 @@ def test_aliases_prefixes_and_bare_flags(line, values):
         ("--cli --admin", ConflictError, "--admin cannot be combined with --cli"),
         ("other.gguf", UsageError, "the model is given already"),
         ("--lora a b --loramult 1 2 3", UsageError, "--loramult: has 3 scales"),
-        ("--ropeconfig 0.5", UsageError, "--ropeconfig is not supported"),
-        ("--quantkv q9", UsageError, "invalid choice"),
+        ("--ropeconfig -1", UsageError, "--ropeconfig: should be greater"),
+        ("--quantkv q9", UsageError, "--quantkv: should be 'f32'"),
         ("--admin --admindir gone", UsageError, "--admindir: gone is no folder"),
         ("--alloworigin example.com", UsageError, "--alloworigin: example.com should be like https://"),
         ("--allowhost example.com:80", UsageError, "--allowhost: example.com:80 should be a name alone"),
@@ -156,11 +156,11 @@ def test_further_models_must_be_parts_of_the_first():
 
 
 def test_unsupported_flags_are_named_and_the_rest_holds():
-    line = "m.gguf --usecublas normal 0 mmq -b 256 -fa --moecpu --sdmodel x --sdquant --sdlora a b --rope 0 1e4 -c 99"
+    line = "m.gguf --usecublas normal 0 mmq -b 256 -fa --swapadding 9 --sdmodel x --sdquant --sdlora a b --rope 0 1e4 -c 99"
     started = Started(*line.split())
-    started.has(contextsize=99)
+    started.has(contextsize=99, batchsize=256)
     assert [note.partition(": ")[2] for note in started.notes] == [
-        "--batchsize, --usecuda, --moecpu.",
+        "--swapadding.",
         "--sdmodel, --sdquant, --sdlora.",
     ]
 
@@ -184,10 +184,10 @@ def test_legacy_keys(config):
     old |= {"noblas": True, "promptlimit": 100, "sdgendefaults": '{"steps": 9, "top_k": 5}', "hordeconfig": ["n", 80]}
     started = Started(config(old | {"model": ["a.gguf"], "password": 1234}))
     started.has(model=["a.gguf"], gpulayers=0, genlimit=0, password="1234")
+    started.has(batchsize=64, splitmode="row", lowvram=True, noflashattention=True)
     assert started.options.defaults.settings.top_k == 5
     assert started.given.values.items() >= {"noswa": False, "hordemodelname": "n", "hordegenlen": 80}.items()
     assert [note.partition(": ")[2] for note in started.notes] == [
-        "--batchsize, --usecuda, --splitmode, --lowvram, --noflashattention.",
         "steps.",
     ]
     Started(config({"routermode": False, "autoswapmode": True})).has(routermode=True)
