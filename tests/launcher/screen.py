@@ -13,7 +13,7 @@ from PIL import ImageGrab
 from tests.support.servers import wait_until
 
 # Places in the window, which has a fixed first size.
-FIRST_MODEL, SECOND_MODEL, MAIN_BUTTON = (330, 148), (330, 198), (860, 628)
+SECOND_MODEL, MAIN_BUTTON = (330, 184), (860, 628)
 
 
 @contextlib.contextmanager
