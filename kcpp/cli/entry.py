@@ -20,6 +20,7 @@ from kcpp.cli.desktop import raise_console, unpack
 from kcpp.cli.disk_cache import clear_cache, describe_cache
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import Given, at_launch
+from kcpp.cli.launcher_choice import ran_the_launcher
 from kcpp.cli.loader import ModelLoader
 from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.options import Options, options_from
@@ -27,6 +28,7 @@ from kcpp.cli.reporter import Reporter
 from kcpp.cli.rpc_host import lend_devices
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
+from kcpp.cli.supervised import console_for
 from kcpp.engine.backends import BackendSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import fetch_preferences
@@ -67,6 +69,8 @@ def _run(arguments: Sequence[str] | None) -> None:
     if program.unpack:
         print(f"Unpacked. The program is {unpack(program.unpack)}")
         return
+    if ran_the_launcher(flags, given, notes):
+        return
     flags[BackendSettings].apply()
     if (machine := flags[MachineSettings]).analyze:
         given = Given({"model": [machine.analyze]}).over(given)
@@ -93,7 +97,7 @@ def _run_with(options: Options, notes: list[str]) -> None:
         _convert(options)
         return
     # In the other modes, standard output is for their result alone.
-    with contextlib.closing(Console(sys.stdout if program.serves else sys.stderr)) as console:
+    with contextlib.closing(console_for(sys.stdout if program.serves else sys.stderr)) as console:
         generates_in_terminal = program.cli or program.prompt is not None
         summarizes = program.debugmode == 1 or (program.debugmode == 0 and not generates_in_terminal)
         reporter = Reporter(console, summarizes, program.shows_text, heading=f"kcpp     {kcpp.__version__}")
