@@ -29,7 +29,7 @@ _STORED_NAME = re.compile(r"(?:base_model\.model\.)?(.+)\.lora_(embedding_)?([AB
 class _Config(Settings):
     peft_type: str = "LORA"
     base_model_name_or_path: str = "the model that its makers name"
-    lora_alpha: float = 8
+    lora_alpha: float | None = None  # which other methods than LoRA lack
     alpha_pattern: dict[str, float] = Field(default_factory=dict)
     use_rslora: bool = False
     use_dora: bool = False
@@ -41,6 +41,8 @@ class _Config(Settings):
             alphas = [alpha for key, alpha in self.alpha_pattern.items() if re.fullmatch(rf"(.*\.)?({key})", module)]
         except re.error as error:
             raise ConversionError(f"{LORA_SETTINGS} is wrong at alpha_pattern ({error}). Correct it.") from None
+        if self.lora_alpha is None:
+            raise ConversionError(f"{LORA_SETTINGS} has no lora_alpha, which sets its strength. {GET_IT_AGAIN}")
         return next(iter(alphas), self.lora_alpha) / (math.sqrt(rank) if self.use_rslora else rank)
 
 

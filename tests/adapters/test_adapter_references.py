@@ -180,6 +180,7 @@ def test_a_file_for_another_model_is_refused_and_changes_nothing(tiny, tmp_path)
         ("model.layers.0.self_attn.q_proj", {}, {"peft_type": "IA3"}, "it is IA3"),
         ("model.layers.0.self_attn.q_proj", {"lm_head.weight": np.ones((2, 2))}, {}, "also holds .*lm_head.weight"),
         ("model.layers.0.self_attn.q_proj", {"lm_head.lora_A.weight": np.ones((2, 2))}, {}, "do not make a pair"),
+        ("model.layers.0.self_attn.q_proj", {}, {"lora_alpha": None}, "has no lora_alpha"),
         ("model.layers.7.self_attn.q_proj", {}, {"base_model_name_or_path": "its/base"}, "another model.*its/base"),
     ],
 )
