@@ -62,6 +62,8 @@ add_subdirectory(release/starter EXCLUDE_FROM_ALL)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS adapter/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/load_model\\.cpp$|/adapter/kernels/")
 add_library(kcpp_engine OBJECT gpttype_adapter.cpp ${engine_sources})
+# This one includes windows.h, whose macros would reach the files after it.
+list(FILTER engine_sources EXCLUDE REGEX "/core_turns\\.cpp$")
 compile_by_folder(kcpp_engine ${engine_sources})
 target_include_directories(kcpp_engine PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(kcpp_engine PUBLIC KCPP_BUILDING)

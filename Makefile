@@ -9,18 +9,37 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 LLAMA := build/llama.cpp
-CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEVER \
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEVER -DKCPP_UNITY=ON \
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
 # With a file for other machines as the goal, the switches are for that file, and not for the checkout's own build.
 LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA= HIP= VULKAN=)
 CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
+# tests/conftest.py says why threads must not spin for long.
+define run_native_tests
+GOMP_SPINCOUNT=1000 $(1)/kernel_tests
+GOMP_SPINCOUNT=1000 $(1)/kcpp_tests '--test-suite-exclude=real*'
+endef
+
 .PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-drafting bench-serving bench-embeddings bench-app fuzz-api clean help tools llama adapter test-programs
 .PHONY: test-conversions binary wheel portable release-check bench-binary
+.PHONY: test-inputs test-models test-tree sanitized-programs test-plain test-sanitized lint-python lint-app lint-cpp
 .DELETE_ON_ERROR:
-# Ninja and the tests use every core by themselves.
+
+# Ninja and pytest use every core by themselves, but the downloads and most checks do not. So `make test` runs its
+# steps side by side, and prints each one's output when it ends.
+TOGETHER := --no-print-directory --jobs --keep-going $(if $(filter output-sync,$(.FEATURES)),--output-sync) TOGETHER_NOW=1
+ifndef TOGETHER_NOW
 .NOTPARALLEL:
+else
+# One pip at a time in .venv, and one CMake at a time in a tree.
+.venv/.group-lint: | .venv/.group-test
+adapter: | test-tree
+# pytest would crawl beside a compiler. clang-tidy gives way to everything, and takes what time is left over.
+test-python: | sanitized-programs
+NICE := nice -n 19
+endif
 
 all: adapter embd_res/ui/index.html ## Build everything, and install it into .venv
 
@@ -36,26 +55,36 @@ wheel: all portable ## Write a wheel for any CPU to dist/; GPUs as for `make bin
 release-check: all .venv/.group-test ## Run the slow trials of installs, CPUs, MinGW and Vulkan; ARGS="-k mingw" runs one
 	KCPP_RELEASE_CHECK=1 pytest --timeout=0 -v tests/release/trials $(ARGS)
 
-test: lint test-native test-python ## Run every check
+test: ## Run every check
+	@$(MAKE) $(TOGETHER) lint test-native test-python
 
-test-native: test-programs ## Run the C++ tests, plain and under the sanitizers
-	build/adapter/kcpp_tests '--test-suite-exclude=real*'
-	build/sanitized/kcpp_tests '--test-suite-exclude=real*'
-	build/adapter/kernel_tests
-	build/sanitized/kernel_tests
+test-inputs: ## Fetch all that the checks need, and build llama.cpp
+	@$(MAKE) $(TOGETHER) llama test-models .venv/.group-lint embd_res/ui/index.html
 
-test-python: all test-programs .venv/.group-test ## Run pytest; ARGS=... is passed on
-	pytest $(ARGS)
+test-native: test-plain test-sanitized ## Run the C++ tests, plain and under the sanitizers
 
-lint: .venv/.group-lint .venv/.group-test kcpp_ui/node_modules/.package-lock.json llama ## Run the linters and type checkers
+test-plain: test-programs
+	$(call run_native_tests,build/adapter)
+
+test-sanitized: sanitized-programs
+	$(call run_native_tests,build/sanitized)
+
+test-python: all test-programs .venv/.group-test ## Run pytest, a file at a time on each core; ARGS=... is passed on
+	pytest --numprocesses=$(JOBS) --maxprocesses=8 --durations=15 $(ARGS)
+
+lint: lint-python lint-app lint-cpp ## Run the linters and type checkers
+
+lint-python: .venv/.group-lint .venv/.group-test
 	ruff check
 	ruff format --check
 	mypy
+
+lint-app: kcpp_ui/node_modules/.package-lock.json
 	npm --prefix kcpp_ui run --silent check
+
+lint-cpp: .venv/.group-lint test-tree
 	@echo clang-format; clang-format --dry-run --Werror $(CPP_FILES)
-	@$(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release -DKCPP_TESTS=ON
-	@cmake --build build/adapter --target unicode_tables
-	@echo clang-tidy; printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy -p build/adapter --quiet
+	$(NICE) python -m scripts.tidy build/adapter
 
 format: .venv/.group-lint ## Format the Python and C++ sources
 	ruff check --fix-only
@@ -125,8 +154,9 @@ tools:
 	.venv/bin/python -m pip install --quiet --editable . --group build
 	@touch $@
 
+# Little of PyTorch and transformers is ever imported, so Python compiles them as it goes.
 .venv/.group-%: .venv/.installed
-	.venv/bin/python -m pip install --quiet --group $*
+	.venv/bin/python -m pip install --quiet --no-compile --group $*
 	@touch $@
 
 llama: .venv/.installed
@@ -140,11 +170,19 @@ adapter: llama
 	@cmake --build build/adapter --target kcpp declarations
 	@cmake --install build/adapter --prefix . >/dev/null
 
-test-programs: adapter
+test-tree: llama
 	@$(CONFIGURE) -B build/adapter -DCMAKE_BUILD_TYPE=Release -DKCPP_TESTS=ON
+	@cmake --build build/adapter --target unicode_tables
+
+test-programs: test-tree adapter
 	@cmake --build build/adapter
+
+sanitized-programs: llama
 	@$(CONFIGURE) -B build/sanitized -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_SANITIZE=ON
 	@cmake --build build/sanitized --target kcpp_tests kernel_tests
+
+test-models: .venv/.group-test
+	python -m tests.support.real_models
 
 kcpp_ui/node_modules/.package-lock.json: kcpp_ui/package.json kcpp_ui/package-lock.json | tools
 	npm --prefix kcpp_ui ci --no-audit --no-fund --loglevel=error

@@ -1,10 +1,21 @@
 import contextlib
+import os
 
 import pytest
 
 from tests.support.real_models import small_model
 from tests.support.scripted import scripted_model
 from tests.support.servers import Server
+
+
+def pytest_configure():
+    """For pytest's workers, and the hundreds of programs that they start."""
+    # Tests share the cores. A thread that spins while its partner has none makes a model many times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    # For PyTorch and NumPy. ggml names its own number of threads.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Containers often set this, and then every start compiles the package again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(autouse=True)

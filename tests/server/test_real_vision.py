@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 from tests.support.clients import openai_client
 from tests.support.conversations import said
 from tests.support.media_files import data_url, saved
-from tests.support.real_models import fetched
+from tests.support.real_models import VISION_MODEL, fetched
 from tests.support.servers import Server
 
 # One tile and its overview, where the model's own setting makes 17 of this picture.
@@ -19,7 +19,7 @@ def test_it_describes_a_drawing_and_a_follow_up_reads_only_what_is_new():
     ImageDraw.Draw(drawing).ellipse((48, 48, 208, 208), "red")
     picture = {"type": "image_url", "image_url": {"url": data_url(saved(drawing))}}
     messages = said([picture, {"type": "text", "text": "What is in this image?"}])
-    model = fetched("hf:HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0")
+    model = fetched(VISION_MODEL)
     with contextlib.closing(Server(model, *FLAGS, scripted=False)) as server:
         ask = openai_client(server).chat.completions.create
         first = ask(model="", messages=messages, temperature=0, max_tokens=24)

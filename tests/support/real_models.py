@@ -8,6 +8,7 @@ from unittest import mock
 from kcpp.models import resolve
 
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+VISION_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0"
 TEST_HOME = Path(__file__).resolve().parents[2] / "build" / "test-home"
 
 
@@ -28,3 +29,9 @@ def small_model_folder() -> Path:
     small_model()
     weights = (TEST_HOME / "models" / "hub").glob("*--smollm2-135m-instruct/*/model.safetensors")
     return max(weights, key=lambda path: path.stat().st_mtime).parent
+
+
+if __name__ == "__main__":
+    # The longest downloads, which `make test` fetches while llama.cpp compiles.
+    small_model()
+    fetched(VISION_MODEL)
