@@ -32,8 +32,9 @@ Devices devices_of_type(enum ggml_backend_dev_type type) {
 }
 
 bool same_but_for_case(const std::string& one, const std::string& other) {
-    return std::equal(one.begin(), one.end(), other.begin(), other.end(),
-                      [](unsigned char left, unsigned char right) { return std::tolower(left) == std::tolower(right); });
+    return std::equal(one.begin(), one.end(), other.begin(), other.end(), [](unsigned char left, unsigned char right) {
+        return std::tolower(left) == std::tolower(right);
+    });
 }
 
 } // namespace

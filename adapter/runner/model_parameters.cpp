@@ -29,8 +29,8 @@ Devices devices_for(const Placement& placement, const Devices& usable) {
         return devices;
     }
     if (devices.size() > llama_max_devices()) {
-        throw InvalidArgument("devices", there_are(devices) + ", of which a model can use " +
-                                             std::to_string(llama_max_devices()));
+        throw InvalidArgument("devices",
+                              there_are(devices) + ", of which a model can use " + std::to_string(llama_max_devices()));
     }
     if (placement.main_gpu >= count(devices)) {
         throw InvalidArgument("main_gpu", "counts from 0, and " + there_are(devices));

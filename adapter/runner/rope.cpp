@@ -44,7 +44,8 @@ RopeOptions resolve_rope(RopeOptions options, ModelFile& file, int trained_conte
     }
     const bool is_yarn = options.scaling == RopeScaling::from_model ? file.metadata(".rope.scaling.type") == "yarn"
                                                                     : options.scaling == RopeScaling::yarn;
-    const bool has_ramp = options.yarn_original_context > 0 || options.yarn_beta_fast >= 0 || options.yarn_beta_slow >= 0;
+    const bool has_ramp =
+        options.yarn_original_context > 0 || options.yarn_beta_fast >= 0 || options.yarn_beta_slow >= 0;
     if (has_ramp && !is_yarn && options.yarn_extrapolation <= 0) {
         file.notes.emplace_back("YaRN's settings have no effect without --ropescaling yarn.");
     }

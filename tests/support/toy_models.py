@@ -11,7 +11,7 @@ _TOKENS = 288
 
 
 def toy_model(path, architecture="llama", *, experts=False, quantized=True, metadata=None, edit=None, **writing):
-    """Of Llama, Gemma 4, GPT-2 or RWKV 7. Any other architecture gets Llama's tensors. Returns the path of the first part.
+    """Of Llama, Gemma 4, GPT-2 or RWKV 7. Any other architecture gets Llama's tensors. Returns the first part.
 
     `metadata` is by key, where a leading dot stands for the architecture. `edit` may change the tensors, by name.
     """
