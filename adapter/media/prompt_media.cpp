@@ -79,7 +79,7 @@ std::shared_ptr<Media> MediaLibrary::open(std::string_view file) const {
     if (projector_ == nullptr) {
         throw InvalidArgument("media", "this model reads only text; images and audio need its projector");
     }
-    const std::shared_ptr<Media> media = projector_->read(file);
+    std::shared_ptr<Media> media = projector_->read(file);
     const std::scoped_lock lock(mutex_);
     for (auto entry = open_.begin(); entry != open_.end();) {
         entry = entry->second.expired() ? open_.erase(entry) : std::next(entry);
