@@ -37,7 +37,7 @@ else
 .venv/.group-lint: | .venv/.group-test
 adapter: | test-tree
 # pytest would crawl beside a compiler. clang-tidy gives way to everything, and takes what time is left over.
-test-python: | sanitized-programs
+test-python: | sanitized-programs .venv/.group-lint
 NICE := nice -n 19
 endif
 
