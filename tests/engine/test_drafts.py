@@ -6,11 +6,14 @@ import subprocess
 import gguf
 import pytest
 
+from bench import texts
 from kcpp._errors import ModelError
-from tests.support.engines import complete, opened
+from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.values import Finished, Request
+from tests.support.engines import opened
 from tests.support.real_models import small_model
 from tests.support.scripted import BUILD
-from tests.support.tiny_drafters import eagle3_drafter, plain_model, qwen_with_prediction_layer
+from tests.support.tiny_drafters import dflash_drafter, eagle3_drafter, plain_model, qwen_with_prediction_layer
 
 PAIRS = {
     "own prediction layer": (qwen_with_prediction_layer, None),
@@ -19,6 +22,7 @@ PAIRS = {
         lambda path: qwen_with_prediction_layer(path, trunk=False),
     ),
     "EAGLE-3": (plain_model, eagle3_drafter),
+    "DFlash": (plain_model, dflash_drafter),
     "draft model": (plain_model, lambda path: plain_model(path, layers=1)),
     "hybrid draft model": (plain_model, qwen_with_prediction_layer),
 }
@@ -34,6 +38,7 @@ def test_a_drafter_saves_steps_and_changes_no_text(pair, tmp_path):
     make_model, make_drafter = PAIRS[pair]
     files = {"KCPP_TEST_MODEL": str(make_model(tmp_path / "model.gguf"))}
     files |= {"KCPP_TEST_DRAFTER": str(make_drafter(tmp_path / "drafter.gguf"))} if make_drafter else {}
+    files |= {"KCPP_TEST_DRAFTER_IS_WRONG": "1"} if pair == "DFlash" else {}
     command = [BUILD / "adapter" / "kcpp_tests", "--test-suite=real drafter"]
     result = subprocess.run(command, env=os.environ | files, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -67,13 +72,25 @@ def test_a_drafter_for_another_model_is_refused_with_the_reason(target, tmp_path
         opened(target, no_draft=False, draft_model=str(eagle3_drafter(tmp_path / "eagle.gguf", **flaw)))
 
 
+def scored_reply(model, prompt, **settings):
+    model.submit(
+        0, Request(prompt, GenerationSettings(temperature=0, max_length=60, top_logprobs=2, **settings))
+    )
+    scores = []
+    while not isinstance(event := model.wait_event()[1], Finished):
+        scores += getattr(event, "scores", ())
+    return scores, event.usage
+
+
 def test_greedy_text_of_a_real_model_differs_only_at_a_near_tie():
-    code = "def area(width, height):\n    if width < 0 or height < 0:\n        raise ValueError('negative')\n"
-    prompt = f"{code}    return width * height\n\n\n# The same again:\ndef area("
+    prompt = texts.EDIT_PROMPT
     with opened(small_model(), threads=1, no_draft=False) as model:
-        drafted, finished = complete(model, prompt, temperature=0, max_length=32)
-        plain, alone = complete(model, prompt, temperature=0, max_length=32, cache_prompt=False)
-    assert (finished.usage.accepted_drafts > 8, alone.usage.drafted_tokens) == (True, 0)
-    # A copy has no near ties; what follows it may.
-    copy = code.removeprefix("def area(")
-    assert drafted[: len(copy)] == plain[: len(copy)] == copy
+        drafted, usage = scored_reply(model, prompt)
+        plain, plain_usage = scored_reply(model, prompt, cache_prompt=False)
+    assert (usage.accepted_drafts > 10, plain_usage.drafted_tokens) == (True, 0)
+    for one, other in zip(drafted, plain, strict=True):
+        assert one.logprob == pytest.approx(other.logprob, abs=0.3)
+        if one.token != other.token:
+            best, second = other.alternatives
+            assert (one.token, best.logprob - second.logprob < 0.3) == (second.token, True)
+            break

@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <cstdlib>
+
 using namespace kcpp;
 using namespace kcpp::testing;
 
@@ -68,16 +70,17 @@ TEST_CASE("a drafter's guesses save steps and change nothing, through forks, ban
     both({without_repeats(prose(380, 2), 20), without_repeats(prose(380, 3), 20)});
     both({without_repeats(card + " one" + plain.jobs.at(0).text + " four", 12)});
 
+    const bool is_wrong = std::getenv("KCPP_TEST_DRAFTER_IS_WRONG") != nullptr;
     int drafted = 0;
     int accepted = 0;
     for (const auto& [id, job] : drafting.jobs) {
         CAPTURE(id);
         CHECK(job.text == plain.jobs.at(id).text);
-        CHECK(job.usage().accepted_drafts > 0);
+        CHECK((is_wrong || job.usage().accepted_drafts > 0));
         drafted += job.usage().drafted_tokens;
         accepted += job.usage().accepted_drafts;
     }
     CHECK(!drafting.jobs.at(3).events.back().rewinds.empty());
-    CHECK(accepted > 30);
-    CHECK(drafted > accepted);
+    CHECK((is_wrong || accepted > 30));
+    CHECK(drafted > accepted + 3);
 }

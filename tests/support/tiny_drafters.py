@@ -35,7 +35,7 @@ class _Quiet(Builder):
 def _add_qwen_block(model, block, is_linear):
     for part in ("attn_norm", "post_attention_norm"):
         model.norm(f"{block}.{part}")
-    shapes = {"ffn_gate": (WIDTH, WIDTH), "ffn_up": (WIDTH, WIDTH), "ffn_down": (WIDTH, WIDTH)}
+    shapes = {"ffn_gate": (2 * WIDTH, WIDTH), "ffn_up": (2 * WIDTH, WIDTH), "ffn_down": (WIDTH, 2 * WIDTH)}
     if is_linear:
         shapes |= {"attn_qkv": (3 * WIDTH, WIDTH), "attn_gate": (WIDTH, WIDTH), "ssm_conv1d": (3 * WIDTH, 4)}
         shapes |= {"ssm_beta": (2, WIDTH), "ssm_alpha": (2, WIDTH), "ssm_out": (WIDTH, WIDTH)}
@@ -100,5 +100,20 @@ def eagle3_drafter(path: Path, target_layers=(0, 1, 2), target_width: int = WIDT
     model.add("blk.0.attn_k.weight", embedding)
     model.add("blk.0.attn_v.weight", embedding)
     model.add("blk.0.attn_output.weight", embedding)
+    add_feed_forward(model, "blk.0")
+    return model.finish()
+
+
+def dflash_drafter(path: Path) -> Path:
+    """It fills its block with one word, and so is nearly always wrong."""
+    model = _Quiet(path, "dflash", layers=1)
+    model.writer.add_array("dflash.target_layers", [0, 2])
+    model.writer.add_uint32("dflash.block_size", 4)
+    model.writer.add_mask_token_id(3)
+    model.matrix("fc", WIDTH, 2 * WIDTH)
+    model.norm("enc.output_norm")
+    add_attention(model, "blk.0")
+    model.norm("blk.0.attn_q_norm", HEAD)
+    model.norm("blk.0.attn_k_norm", HEAD)
     add_feed_forward(model, "blk.0")
     return model.finish()
