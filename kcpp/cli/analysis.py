@@ -39,7 +39,7 @@ def estimate_for(options: Options, reporter: Reporter) -> MemoryEstimate:
     """Of all that the flags would load. Like a start, it first fetches and converts what they name."""
     plan = ModelLoader(options, reporter).plan(options, reporter.fetching)
     assert plan
-    settings = plan.flags[LoadSettings].with_projector(plan.projector)
+    settings = plan.load_settings
     embedders = [(path, embedder_settings(options, key)) for key, path in find_embedders(options, reporter).items()]
     try:
         return asyncio.run(inquire(estimate_memory, plan.path, settings, embedders))

@@ -95,8 +95,7 @@ class ModelLoader:
             self._reporter.end_progress()
 
     async def open(self, plan: Plan) -> Served:
-        started, settings = time.monotonic(), plan.flags[LoadSettings].with_projector(plan.projector)
-        settings = settings.model_copy(update={"draft_model": str(plan.draft_model or "")})
+        started, settings = time.monotonic(), plan.load_settings
         verbose = plan.flags[ProgramSettings].debugmode == 1
         try:
             model = await RemoteModel.open(plan.path, settings, self._reporter, verbose)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from kcpp._settings import Flags
 from kcpp.engine.defaults import RequestDefaults
+from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
 from kcpp.engine.values import ModelInfo
 from kcpp.server.adapter_list import AdapterList
@@ -41,6 +42,12 @@ class Plan:
     adapters: AdapterList
     projector: Path | None = None
     draft_model: Path | None = None
+
+    @property
+    def load_settings(self) -> LoadSettings:
+        """With the files that were found, in place of what the flags named."""
+        settings = self.flags[LoadSettings].with_projector(self.projector)
+        return settings.model_copy(update={"draft_model": str(self.draft_model or "")})
 
 
 class Loader(Protocol):
