@@ -18,6 +18,7 @@ from kcpp.cli.flags import FLAGS
 from kcpp.cli.given import Given
 from kcpp.cli.options import options_from
 from kcpp.cli.settings import ModelChoice
+from kcpp.cli.side_models import embedder_settings
 from kcpp.cli.wording import counted
 from kcpp.engine import machine
 from kcpp.engine.backends import BackendSettings, built_gpus
@@ -26,10 +27,12 @@ from kcpp.engine.load_settings import LoadSettings
 from kcpp.launcher.catalogue import Room
 from kcpp.launcher.shelf import local_file
 from kcpp.models import FileKind, GgufFile, Progress, find_projector, inspect_gguf
+from kcpp.server.embeddings import EmbeddingFlags
 
 # The server's and the worker's Python, their libraries and a vocabulary. docs/launcher.md has the measurement.
-PROGRAM_BYTES = 170_000_000
-_OTHER_MODELS = ("embeddingsmodel", "rerankmodel", "lora")
+PROGRAM_BYTES = 150_000_000
+_WORKER_BYTES = PROGRAM_BYTES // 2
+_EMBEDDERS = ("embeddingsmodel", "rerankmodel")
 
 
 @dataclass(frozen=True)
@@ -97,22 +100,25 @@ def _quantization(file: GgufFile) -> str:
 
 
 def bearing_on_memory(values: Mapping[str, Any]) -> dict[str, Any]:
-    owners = (ModelChoice, LoadSettings, BackendSettings)
-    return {key: value for key, value in values.items() if FLAGS[key].owner in owners or key in _OTHER_MODELS}
+    owners = (ModelChoice, LoadSettings, BackendSettings, EmbeddingFlags)
+    return {key: value for key, value in values.items() if FLAGS[key].owner in owners or key == "lora"}
 
 
 def forecast(facts: Facts, values: Mapping[str, Any]) -> Forecast:
     """One at a time: the choice of backend is in the environment meanwhile."""
     given = bearing_on_memory(values)
-    others = sum(path.stat().st_size for key in _OTHER_MODELS for path in _files_at_hand(given.pop(key, [])))
-    for key in ("mmproj", "draftmodel"):
+    others = sum(path.stat().st_size for path in _files_at_hand(given.pop("lora", [])))
+    for key in ("mmproj", "draftmodel", *_EMBEDDERS):
         given[key] = "".join(map(str, _files_at_hand(given.get(key, []))))
-    flags = options_from(Given(given), lambda _note: None).flags
+    options = options_from(Given(given), lambda _note: None)
+    embedders = [(Path(given[key]), embedder_settings(options, key)) for key in _EMBEDDERS if given[key]]
+    others += _WORKER_BYTES * len(embedders)
+    flags = options.flags
     settings = flags[LoadSettings]
     if not settings.mmproj and not settings.no_mmproj:
         settings = settings.with_projector(find_projector(values["model"][0], facts.path, _refuse_download).path)
     with _backend(flags[BackendSettings]):
-        estimate = asyncio.run(inquire(estimate_memory, facts.path, settings))
+        estimate = asyncio.run(inquire(estimate_memory, facts.path, settings, embedders))
 
     needs = tuple(
         Need("RAM", place.total + PROGRAM_BYTES + others, place.available or machine.available_memory(), place.context)

@@ -23,54 +23,65 @@ def checked(key: str, value: Any) -> Any:
     return None if valid == setting.default else valid
 
 
+def _is_shared(key: str) -> bool:
+    return SETTINGS[key].declared.is_lasting
+
+
+def _without_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
 class Setup:
     def __init__(self, remembered: Remembered) -> None:
         self.remembered = remembered
         self.source = ""
         self.notes: list[str] = []  # for the user, who has yet to see them
-        self._for_this_run: dict[str, Any] = {}
-        remembered.shared = self._usable(remembered.shared)
+        self._for_this_run: dict[str, Any] = {}  # None stands for the default
+        self._named_at_start = ""
+        remembered.shared = _without_defaults(self._usable(remembered.shared))
 
     @property
     def values(self) -> dict[str, Any]:
         """By key, with the model first."""
-        settings = {**self.remembered.shared, **self.remembered.models.get(self.source, {}), **self._for_this_run}
-        ordered = {key: settings[key] for key in SETTINGS if key in settings}
+        is_its_model = self._named_at_start in ("", self.source)
+        passing = {key: value for key, value in self._for_this_run.items() if is_its_model or _is_shared(key)}
+        settings = {**self.remembered.shared, **self.remembered.models.get(self.source, {}), **passing}
+        ordered = _without_defaults({key: settings.get(key) for key in SETTINGS})
         return {"model": [self.source], **ordered} if self.source else ordered
 
     def choose(self, source: str) -> None:
         self.source = source
         if source in self.remembered.models:
-            self.remembered.models[source] = self._usable(self.remembered.models[source])
+            self.remembered.models[source] = _without_defaults(self._usable(self.remembered.models[source]))
 
     def set(self, key: str, value: Any) -> None:
         """None resets it. A bad value raises UsageError and changes nothing."""
         valid = None if value is None else checked(key, value)
         self._for_this_run.pop(key, None)
-        is_shared = SETTINGS[key].declared.is_lasting
-        values = self.remembered.shared if is_shared else self.remembered.models.setdefault(self.source, {})
+        values = self.remembered.shared if _is_shared(key) else self.remembered.models.setdefault(self.source, {})
         values.pop(key, None)
         values |= {} if valid is None else {key: valid}
 
     def reset(self) -> None:
         """The model's own settings; the shared ones stay."""
         self.remembered.models.pop(self.source, None)
-        self._for_this_run = {
-            key: value for key, value in self._for_this_run.items() if SETTINGS[key].declared.is_lasting
-        }
+        self._for_this_run = {key: value for key, value in self._for_this_run.items() if _is_shared(key)}
 
     def start_with(self, given: Mapping[str, Any]) -> None:
         """Flags from the command line win, and are not remembered."""
         self._choose_from(given)
-        self._for_this_run = self._usable(given)
+        self._for_this_run, self._named_at_start = self._usable(given), self.source
 
     def load(self, path: str) -> None:
-        """The file replaces the settings of its model, and those shared ones that it sets."""
+        """The file replaces its model's settings. Its shared ones, which may open the server, last for this run."""
         given = read_config(path, self.notes.append)
         self._choose_from(given)
         self.reset()
         for key, value in self._usable(given).items():
-            self.set(key, value)
+            if not _is_shared(key):
+                self.set(key, value)
+            elif key != "launch":  # most files leave it off, and the chat would then not open
+                self._for_this_run[key] = value
 
     def save(self, path: str) -> Path:
         return write_config(path, Given(self.values).validated(), self.values, path.lower().endswith(".kcppt"))
@@ -92,7 +103,8 @@ class Setup:
             self.choose(source if is_remote(source) else os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
 
     def _usable(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        if unsupported := [flag.names[0] for flag in asked_for(Outcome.REFUSED, given, set())]:
+        outcomes = (Outcome.REFUSED, Outcome.IGNORED, Outcome.OTHER)
+        if unsupported := [flag.names[0] for outcome in outcomes for flag in asked_for(outcome, given, set())]:
             self.notes.append(f"Left out, since this version does not support them: {', '.join(unsupported)}.")
         usable = {}
         for key in given.keys() & SETTINGS.keys():
@@ -100,4 +112,4 @@ class Setup:
                 usable[key] = checked(key, given[key])
             except UsageError as error:
                 self.notes.append(f"Left out {error}")
-        return {key: value for key, value in usable.items() if value is not None}
+        return usable

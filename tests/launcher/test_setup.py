@@ -105,8 +105,10 @@ def test_each_model_has_its_own_settings_and_all_share_the_servers():
 
 def test_flags_from_the_command_line_are_not_remembered():
     setup = reopened()
-    setup.start_with({"model": ["/b.gguf"], "port": "7000", "showgui": True})
-    assert setup.values == {"model": ["/b.gguf"], "port": 7000, "launch": True}
+    setup.start_with({"model": ["/b.gguf"], "port": "7000", "threads": "3", "showgui": True})
+    assert setup.values["threads"] == 3
+    setup.choose("/c.gguf")
+    assert setup.values == {"model": ["/c.gguf"], "port": 7000, "launch": True}
     setup.remember()
     assert "port" not in reopened("/b.gguf").values
 
@@ -138,3 +140,13 @@ def test_loading_says_what_it_left_out_and_never_takes_a_command(tmp_path):
     setup.load(str(path))
     assert setup.values == {"model": ["/k.gguf"], "contextsize": 2048, "launch": True}
     assert all(word in " ".join(setup.notes) for word in ("--threads", "--sdmodel", "onready"))
+
+
+def test_a_loaded_file_opens_the_server_for_this_run_only(tmp_path):
+    (path := tmp_path / "open.kcpps").write_text('{"host": "0.0.0.0", "port": 5001, "launch": false}')
+    setup = reopened()
+    setup.set("port", "7000")
+    setup.load(str(path))
+    setup.remember()
+    assert setup.values == {"model": ["/a.gguf"], "host": "0.0.0.0", "launch": True}
+    assert reopened().values == {"model": ["/a.gguf"], "port": 7000, "launch": True}

@@ -53,7 +53,7 @@ def test_safetensors_in_hugging_faces_cache_are_offered_if_they_convert(home):
         folder = snapshots / f"models--owner--{name}/snapshots/abc"
         shutil.copytree(
             small_model_folder(), folder, copy_function=lambda source, to: folder.joinpath(to).symlink_to(source)
-        )  # noqa: B023
+        )
         settings = json.loads((folder / "config.json").read_text())
         (folder / "config.json").unlink()
         put(folder / "config.json", settings | changes)
@@ -88,13 +88,13 @@ def test_a_download_is_offered_by_its_name_once_it_is_whole_and_no_server_is_ask
 
 def test_a_download_that_would_not_fit_on_the_disk_is_refused_before_it_starts(hub, monkeypatch):
     hub.publish("Owner/Repo", {"Tiny.gguf": fake_gguf(size=4 * MEGABYTE)})
-    hub.files["/plain/Tiny.gguf"] = fake_gguf(size=4 * MEGABYTE)
+    hub.files["/Tiny.gguf"] = fake_gguf(size=4 * MEGABYTE)
     usage = shutil.disk_usage(".")
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=3 * MEGABYTE))
         assert "needs 4 MB more" in refusal("hf:Owner/Repo")
         assert hub.downloaded() == []
-        assert "3 MB are free" in refusal(f"{hub.url}/plain/Tiny.gguf")
+        assert "3 MB are free" in refusal(f"{hub.url}/Tiny.gguf")
     cancel_halfway("hf:Owner/Repo")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=3 * MEGABYTE))
     assert resolve("hf:Owner/Repo").path.stat().st_size == 4 * MEGABYTE  # only the rest needs room

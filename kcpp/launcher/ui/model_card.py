@@ -32,6 +32,7 @@ class ModelCard(ctk.CTkFrame):
         self._facts: Facts | None = None
         self._forecast: Forecast | None = None
         self._asked: object = None
+        self._is_running = self._is_skewed = False
         self._bars: list[tuple[Any, Label, Any]] = []
 
         self._heading = Label(self, "", 16, wraps=True, weight="bold")
@@ -51,7 +52,7 @@ class ModelCard(ctk.CTkFrame):
 
     def show(self, choice: Choice, room: Room | None) -> None:
         self._heading.show(choice.name)
-        if choice == self._choice and self._facts:
+        if choice.source == self._choice.source and self._facts:
             self._estimate()
             return
         self._choice, self._facts, self._forecast, self._asked = choice, None, None, None
@@ -66,6 +67,13 @@ class ModelCard(ctk.CTkFrame):
                 return facts_of(choice.source)
 
         self._reader.run(read, lambda facts: self._read(facts, room), self._unreadable)
+
+    def set_running(self, is_running: bool) -> None:
+        """A running model holds memory that the next would get, so an estimate made meanwhile is made again."""
+        self._is_running = is_running
+        if self._is_skewed and not is_running:
+            self._asked = None
+            self._estimate()
 
     def _unreadable(self, problem: str) -> None:
         self._about.show("This cannot be launched as it is.")
@@ -99,7 +107,7 @@ class ModelCard(ctk.CTkFrame):
         facts, values = self._facts, self._setup.values
         if not facts or self._asked == (question := (facts, bearing_on_memory(values))):
             return
-        self._asked = question
+        self._asked, self._is_skewed = question, self._is_running
         self._remark.show("Working out the memory…", theme.MUTED)
 
         def work_out() -> Forecast:
@@ -115,6 +123,9 @@ class ModelCard(ctk.CTkFrame):
             self._forecast = answer
             self._show_needs(answer.needs)
             self._show_context()
+            if self._is_skewed:
+                self._remark.show("More memory will be free once the running model is stopped.", theme.MUTED)
+                return
             self._remark.show(answer.problem or answer.runs_on, theme.DANGER if answer.problem else theme.MUTED)
 
         self._estimator.run(work_out, answered, answered)
@@ -140,7 +151,7 @@ class ModelCard(ctk.CTkFrame):
         if not needs:
             self._memory.configure(height=1)
         for need, (_, label, bar) in zip(needs, self._bars, strict=True):
-            is_too_much = 0 < need.free < need.total
+            is_too_much = 0 < need.free < need.total and not self._is_running
             free = f" of {size(need.free)} free" if need.free else ""
             label.show(f"{need.place}: {hedge}{size(need.total)}{free}", theme.DANGER if is_too_much else theme.TEXT)
             bar.configure(progress_color=theme.DANGER if is_too_much else theme.ACCENT)

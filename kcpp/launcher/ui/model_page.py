@@ -62,6 +62,9 @@ class ModelPage(ctk.CTkFrame):
     def enter(self) -> None:
         focus(self._list)
 
+    def set_running(self, is_running: bool) -> None:
+        self._card.set_running(is_running)
+
     def commit(self) -> None:
         """Someone who pasted a name and went straight to Launch means that model."""
         if self._typed.get().strip():

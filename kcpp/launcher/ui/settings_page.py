@@ -22,11 +22,9 @@ class SettingRow(ctk.CTkFrame):
         self.setting, self._setup, self._source = setting, setup, setup.source
         self._entry: Entry | None = None
         self.grid_columnconfigure(0, weight=1)
-        heading = frame(self)
-        heading.grid(row=0, column=0, sticky="ew", pady=(9, 1))
-        Label(heading, setting.title).pack(side="left")
-        Label(heading, f"--{setting.key}", font=theme.mono(11), text_color=theme.MUTED).pack(side="left", padx=10)
-        self._help = Label(self, setting.help, 12, wraps=True, text_color=theme.MUTED)
+        Label(self, setting.title, wraps=True).grid(row=0, column=0, sticky="sew", pady=(9, 1))
+        self._usual_help = f"{setting.help}  (--{setting.key})"
+        self._help = Label(self, self._usual_help, 12, wraps=True, text_color=theme.MUTED)
         self._help.grid(row=1, column=0, sticky="new", pady=(0, 9))
         self.control = self._make_control(setup.values.get(setting.key))
         self.control.grid(row=0, column=1, rowspan=2, sticky="e", padx=(16, 6))
@@ -46,7 +44,7 @@ class SettingRow(ctk.CTkFrame):
         except UsageError as error:
             self._help.show(f"Not used: {str(error).partition(': ')[2]}. {self.setting.help}", theme.DANGER)
             return False
-        self._help.show(self.setting.help, theme.MUTED)
+        self._help.show(self._usual_help, theme.MUTED)
         return True
 
     def _make_control(self, value: Any) -> Any:
@@ -113,19 +111,25 @@ class SettingsPage(ctk.CTkFrame):
             self._add_a_row()
 
     def clear(self) -> None:
-        self.commit(strictly=False)
+        if invalid := self._invalid():
+            self._setup.notes.append(f"“{invalid}” keeps its value, since what was typed is not valid.")
         self._rows, self._to_add = [], []
         self._sheet.destroy()
         self._sheet = frame(self._scroller, theme.PAGE)
         self._sheet.pack(fill="x")
         self._viewport.yview_moveto(0)
 
-    def commit(self, strictly: bool = True) -> None:
-        invalid = [row for row in self._rows if not row.commit()]
-        if invalid and strictly:
-            raise UsageError(f"Correct or empty the setting “{invalid[0].setting.title}” first.")
+    def commit(self) -> None:
+        if invalid := self._invalid():
+            raise UsageError(f"Correct or empty the setting “{invalid}” first.")
+
+    def _invalid(self) -> str:
+        """Takes in what has been typed, and gives the title of a setting that refused it."""
+        titles = [row.setting.title for row in self._rows if not row.commit()]
+        return titles[0] if titles else ""
 
     def enter(self) -> None:
+        self.update_idletasks()  # only what is on the screen can take the focus
         if self._rows and (first := self._rows[0].tk_focusNext()):
             tkinter.Misc.focus_set(first)
 

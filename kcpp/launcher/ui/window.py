@@ -81,7 +81,7 @@ class Window(ctk.CTk):
                 tkinter.font.nametofont(name, self).configure(family=theme.font()[0], size=-round(13 * scale))
 
     def report_callback_exception(self, _kind: object, error: BaseException, _trace: object) -> None:
-        (self._workspace.tell if self._workspace else self._greeting.show)(message_of(error))
+        (self._workspace.tell if self._workspace else self._greeting.show)(message_of(error), theme.DANGER)
 
     def _focus_the_clicked(self, event: Any) -> None:
         widget = event.widget

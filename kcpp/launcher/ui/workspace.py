@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 MODEL, STATUS, SHARING, APPEARANCE, SEARCH = "Model", "Status", "Save and load", "Appearance", ""
 _POLL_MILLISECONDS = 100
+_DOUBLE_CLICK_SECONDS = 0.5
+_NOTE_MILLISECONDS = 10_000
 _MOST_LOG_LINES_A_POLL = 500
 
 
@@ -42,6 +45,7 @@ class Workspace(ctk.CTkFrame):
         self._server: ServerProcess | None = None
         self._status = Status(Phase.STOPPED)
         self._launched, self._tab, self._query = ("", ""), MODEL, ""
+        self._pressed_at = 0.0
         self._setup.start_with(given)
         self._setup.notes[:0] = notes
         self._lay_out()
@@ -148,13 +152,14 @@ class Workspace(ctk.CTkFrame):
     def close(self) -> None:
         if self._server:
             self._server.stop()
-        with contextlib.suppress(Exception):  # the widgets may be gone
-            self._settings.commit(strictly=False)
+        with contextlib.suppress(Exception):  # a value may be invalid, or the widgets gone
+            self._settings.commit()
         try:
             self._setup.remember()
-        finally:
-            if self._server:
-                self._server.wait()
+        except KcppError as error:
+            print(f"kcpp: {error}", file=sys.stderr)
+        if self._server:
+            self._server.wait()
 
     def _go_to(self, tab: str) -> None:
         self.open(tab)
@@ -189,6 +194,10 @@ class Workspace(ctk.CTkFrame):
         self._go_to(MODEL)
 
     def _press_main(self) -> None:
+        # The button changes its meaning, so a double-click would launch and cancel.
+        last, self._pressed_at = self._pressed_at, time.monotonic()
+        if self._pressed_at - last < _DOUBLE_CLICK_SECONDS:
+            return
         if self._server is None or self._status.has_ended:
             self.launch()
         elif self._status.phase is Phase.STOPPING:
@@ -215,6 +224,7 @@ class Workspace(ctk.CTkFrame):
         self._status = status
         self._running.show(self._launched[1], status)
         if status.phase is not before.phase:
+            self._models.set_running(not status.has_ended)
             self._show_bar()
             if status.phase is Phase.READY:
                 self._became_ready()
@@ -240,7 +250,7 @@ class Workspace(ctk.CTkFrame):
         self._window.title(f"kcpp: {self._launched[1]}" if phase is Phase.READY else "kcpp")
         if self._setup.notes:
             self.tell(" ".join(self._setup.notes))
-            self.after(15_000, self._setup.notes.clear)
+            self.after(_NOTE_MILLISECONDS, self._setup.notes.clear)
         elif self._status.has_ended:
             self.tell(choice.name, theme.MUTED)
         else:
