@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import Hashable
 from typing import TextIO
 
@@ -14,17 +13,16 @@ from kcpp.cli.console import Console
 
 VARIABLE = "KCPP_UNDER_LAUNCHER"
 PROGRESS_MARK = "\x1e"
-_SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class _ReportingConsole(Console):
-    _reported = ("", 0.0)
+    _reported = ""
 
     def progress(self, key: Hashable, label: str, done: float, total: float | None, amount: str) -> None:  # noqa: ARG002
-        last_label, at = self._reported
-        if label != last_label or done == total or time.monotonic() - at >= _SECONDS_BETWEEN_REPORTS:
-            self._reported = (label, time.monotonic())
-            self.line(PROGRESS_MARK + json.dumps([label, done / total if total else None, amount]))
+        report = json.dumps([label, round(done / total, 3) if total else None, amount])
+        if report != self._reported:
+            self._reported = report
+            self.line(PROGRESS_MARK + report)
 
 
 def console_for(stream: TextIO) -> Console:

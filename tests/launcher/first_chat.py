@@ -52,4 +52,4 @@ def drive_to_a_chat(command, display, home, env):
         assert launcher.process.wait(120) == 0
         wait_until(lambda: all(map(has_ended, children)))
     assert launcher.remembered()["recent"] == [str(good)]
-    assert launcher.remembered()["models"] == {str(good): {"contextsize": 1024, "threads": 1}}
+    assert launcher.remembered()["models"] == {str(good): {"contextsize": 1024, "threads": 1}}, launcher.remembered()

@@ -1,6 +1,7 @@
 """Which models the launcher offers, and in what order."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -51,9 +52,7 @@ def test_safetensors_in_hugging_faces_cache_are_offered_if_they_convert(home):
     snapshots = home / ".cache/huggingface/hub"
     for name, changes in {"Good": {}, "Odd": {"architectures": ["OddForCausalLM"], "model_type": "odd"}}.items():
         folder = snapshots / f"models--owner--{name}/snapshots/abc"
-        shutil.copytree(
-            small_model_folder(), folder, copy_function=lambda source, to: folder.joinpath(to).symlink_to(source)
-        )
+        shutil.copytree(small_model_folder(), folder, copy_function=os.symlink)
         settings = json.loads((folder / "config.json").read_text())
         (folder / "config.json").unlink()
         put(folder / "config.json", settings | changes)

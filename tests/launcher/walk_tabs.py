@@ -55,7 +55,7 @@ def main(scale, appearance, folder=None):
     workspace = Workspace(window, {}, [])
 
     def look(name):
-        while workspace._settings._is_adding or not workspace._models._card._bars:
+        while workspace._settings._to_add or not workspace._models._card._bars:
             window.update()
         window.update()
         print(name, *faults(window), sep="\n  ")

@@ -89,7 +89,7 @@ class SettingsPage(ctk.CTkFrame):
         self._setup = setup
         self._rows: list[SettingRow] = []
         self._to_add: list[Setting] = []
-        self._is_adding = False
+        self._timer = ""
         self._title = Label(self, "", 22, weight="bold")
         self._title.pack(fill="x")
         self._hint = Label(self, "", 13, wraps=True, text_color=theme.MUTED)
@@ -107,13 +107,14 @@ class SettingsPage(ctk.CTkFrame):
         self._title.show(title)
         self._hint.show(hint)
         self._to_add = list(settings)
-        if not self._is_adding:
-            self._add_a_row()
+        self._add_a_row()
 
     def clear(self) -> None:
         if invalid := self._invalid():
             self._setup.notes.append(f"“{invalid}” keeps its value, since what was typed is not valid.")
-        self._rows, self._to_add = [], []
+        if self._timer:
+            self.after_cancel(self._timer)
+        self._rows, self._to_add, self._timer = [], [], ""
         self._sheet.destroy()
         self._sheet = frame(self._scroller, theme.PAGE)
         self._sheet.pack(fill="x")
@@ -135,11 +136,10 @@ class SettingsPage(ctk.CTkFrame):
 
     def _add_a_row(self) -> None:
         """One at a time, so that keys and clicks are answered meanwhile."""
-        self._is_adding = bool(self._to_add)
         if self._to_add:
             self._rows.append(SettingRow(self._sheet, self._to_add.pop(0), self._setup))
             self._rows[-1].pack(fill="x")
-            self.after(1, self._add_a_row)
+            self._timer = self.after(1, self._add_a_row)
 
     def _reveal(self, event: Any) -> None:
         for row in self._rows:
