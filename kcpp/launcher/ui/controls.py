@@ -136,7 +136,7 @@ class Ring(ctk.CTkFrame):
 class Switch(Ring):
     def __init__(self, master: Any, is_on: bool, on_change: Callable[[bool], object]) -> None:
         super().__init__(master)
-        switch = ctk.CTkSwitch(
+        switch: Any = ctk.CTkSwitch(
             self,
             text="",
             width=40,

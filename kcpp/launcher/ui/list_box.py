@@ -81,8 +81,9 @@ class ListBox(ctk.CTkFrame):
         self._sheet.yview_scroll(rows * self._px(self._row_height), "units")
 
     def _scrolled(self, first: Any, last: Any) -> None:
-        colour = theme.LINE if float(last) - float(first) < 1 else self._colour
         self._bar.set(first, last)
+        first, last = self._bar.get()  # drawing it runs the layout, which may have called this again
+        colour = theme.LINE if last - first < 1 else self._colour
         if colour != self._bar.cget("button_color"):
             self._bar.configure(button_color=colour)
 

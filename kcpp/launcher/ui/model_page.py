@@ -15,6 +15,7 @@ from kcpp.launcher.shelf import Choice, choice_of, shelf, size_label, source_fro
 from kcpp.launcher.ui import theme
 from kcpp.launcher.ui.background import Background
 from kcpp.launcher.ui.controls import Button, Entry, Label, focus, frame, on_keys
+from kcpp.launcher.ui.dialogs import ask
 from kcpp.launcher.ui.list_box import ListBox, Row
 from kcpp.launcher.ui.model_card import ModelCard
 from kcpp.models import fetch_preferences
@@ -100,7 +101,7 @@ class ModelPage(ctk.CTkFrame):
         self._on_choice()
 
     def ask_for_file(self) -> None:
-        if path := filedialog.askopenfilename(parent=self, title="Open a model", filetypes=_FILE_TYPES):
+        if path := ask(filedialog.askopenfilename, self, "Open a model", filetypes=_FILE_TYPES):
             self._open_file(path)
 
     def _found(self, found: tuple[Room, list[Choice]]) -> None:

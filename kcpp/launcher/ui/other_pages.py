@@ -11,6 +11,7 @@ from kcpp.launcher.remembered import APPEARANCES, SCALES
 from kcpp.launcher.setup import Setup
 from kcpp.launcher.ui import theme
 from kcpp.launcher.ui.controls import Button, Label, Output, Select, copy, frame
+from kcpp.launcher.ui.dialogs import ask
 
 if TYPE_CHECKING:
     from kcpp.launcher.ui.window import Window
@@ -44,13 +45,13 @@ class SharingPage(ctk.CTkFrame):
         self._command.show(command_line(self._setup.values))
 
     def save(self) -> None:
-        if path := filedialog.asksaveasfilename(
-            parent=self, title="Save the settings", filetypes=_CONFIG_TYPES, defaultextension=".kcpps"
+        if path := ask(
+            filedialog.asksaveasfilename, self, "Save the settings", filetypes=_CONFIG_TYPES, defaultextension=".kcpps"
         ):
             self._tell(f"Saved {self._setup.save(path)}")
 
     def _ask(self) -> None:
-        if path := filedialog.askopenfilename(parent=self, title="Load settings", filetypes=_CONFIG_TYPES):
+        if path := ask(filedialog.askopenfilename, self, "Load settings", filetypes=_CONFIG_TYPES):
             self._load(path)
 
     def _reset(self) -> None:

@@ -12,6 +12,7 @@ from kcpp.launcher.form import Setting
 from kcpp.launcher.setup import Setup
 from kcpp.launcher.ui import theme
 from kcpp.launcher.ui.controls import Button, Entry, Label, Select, Switch, frame
+from kcpp.launcher.ui.dialogs import ask
 
 _UNSET = "Default"
 
@@ -76,8 +77,8 @@ class SettingRow(ctk.CTkFrame):
 
     def _browse(self) -> None:
         assert self._entry is not None
-        ask = filedialog.askdirectory if self.setting.control == "folder" else filedialog.askopenfilename
-        if path := ask(parent=self, title=self.setting.title):
+        dialog = filedialog.askdirectory if self.setting.control == "folder" else filedialog.askopenfilename
+        if path := ask(dialog, self, self.setting.title):
             before = self._entry.get().strip() if self.setting.declared.is_list else ""
             self._entry.set_text(f"{before}; {path}" if before else path)
             self.commit()
