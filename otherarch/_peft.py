@@ -23,6 +23,8 @@ _CONVERT_IT = "Convert it with llama.cpp's convert_lora_to_gguf.py."
 # Those whose GGUF matrices are the original ones, but for the order of the query's and key's rows in the first few.
 _PAIRING_ROWS = ("llama", "granite")
 _ARCHITECTURES = (*_PAIRING_ROWS, "qwen2", "qwen3", "gpt2", "gemma", "gemma2", "gemma3", "phi3", "starcoder2")
+# These start by taking a part out of the model's own weights, and PEFT takes it out again at each load.
+_CHANGING_THE_MODEL = ("pissa", "olora", "corda")
 _STORED_NAME = re.compile(r"(?:base_model\.model\.)?(.+)\.lora_(embedding_)?([AB])(?:\.\w+)*")
 
 
@@ -33,6 +35,7 @@ class _Config(Settings):
     alpha_pattern: dict[str, float] = Field(default_factory=dict)
     use_rslora: bool = False
     use_dora: bool = False
+    init_lora_weights: bool | str = True
     alora_invocation_tokens: list[Any] = Field(default_factory=list)
     layer_replication: list[Any] = Field(default_factory=list)
 
@@ -94,9 +97,11 @@ def read_lora(folder: Path, base: BaseModel) -> Model:
 
 
 def _require_plain(config: _Config) -> None:
+    start = str(config.init_lora_weights).lower()
     variants = {
         config.peft_type: config.peft_type.upper() != "LORA",
         "DoRA": config.use_dora,
+        f"a LoRA that changes its model's weights (init_lora_weights: {start})": start.startswith(_CHANGING_THE_MODEL),
         "an activated LoRA": config.alora_invocation_tokens,
         "a LoRA that repeats layers": config.layer_replication,
     }

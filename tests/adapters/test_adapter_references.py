@@ -177,6 +177,7 @@ def test_a_file_for_another_model_is_refused_and_changes_nothing(tiny, tmp_path)
     ("module", "extra", "config", "cause"),
     [
         ("model.layers.0.self_attn.q_proj", {}, {"use_dora": True}, "it is DoRA"),
+        ("model.layers.0.self_attn.q_proj", {}, {"init_lora_weights": "pissa_niter_4"}, "changes its model's weights"),
         ("model.layers.0.self_attn.q_proj", {}, {"peft_type": "IA3"}, "it is IA3"),
         ("model.layers.0.self_attn.q_proj", {"lm_head.weight": np.ones((2, 2))}, {}, "also holds .*lm_head.weight"),
         ("model.layers.0.self_attn.q_proj", {"lm_head.lora_A.weight": np.ones((2, 2))}, {}, "do not make a pair"),
