@@ -94,9 +94,16 @@ std::vector<std::string> notes_on(const LoadOptions& options) {
     if (placement.gpu_layers > 0 || !options.rpc_hosts.empty() || !placement.tensor_split.empty()) {
         notes.emplace_back("RWKV-4 runs on this computer's CPU only.");
     }
-    const bool changes_rope = options.rope.base != 0 || options.rope.scale != 0;
-    if (changes_rope || !options.overrides.entries.empty() || !placement.key_cache_type.empty()) {
+    const RopeOptions& rope = options.rope;
+    const bool changes_rope =
+        rope.base != 0 || rope.scale != 0 || rope.native_context != 0 || rope.scaling != RopeScaling::from_model;
+    const auto is_unusual = [](const std::string& cache_type) { return !cache_type.empty() && cache_type != "f16"; };
+    if (changes_rope || !options.overrides.entries.empty() || is_unusual(placement.key_cache_type) ||
+        is_unusual(placement.value_cache_type)) {
         notes.emplace_back("Overrides, RoPE settings and cache types have no effect on RWKV-4.");
+    }
+    if (options.compute.batch_threads > 0 || options.compute.micro_batch_size > 0 || options.weights.check_tensors) {
+        notes.emplace_back("--blasthreads, --ubatchsize and --checktensors have no effect on RWKV-4.");
     }
     if (const LoadMode mode = options.weights.load_mode; mode != LoadMode::automatic && mode != LoadMode::read) {
         notes.emplace_back("RWKV-4's weights are always read into RAM, and are not mapped or locked.");

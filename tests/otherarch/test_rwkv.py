@@ -11,10 +11,12 @@ import torch
 
 import otherarch
 from kcpp._errors import ModelError
+from kcpp.engine.adapters import Adapter
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Finished, MemoryKind, PromptScores, Request
 from tests.otherarch.checkpoints import write_tokenizer
 from tests.otherarch.old_families import as_rwkv, logits_of, random_model, round_weights
+from tests.support.adapters import lora_file
 from tests.support.engines import complete, opened
 from tests.support.scripted import BUILD
 from tests.support.servers import Server, run_kcpp
@@ -114,6 +116,22 @@ def test_a_second_model_is_refused(tmp_path, setting, flag):
     path = converted(random_model("rwkv"), tmp_path)
     with pytest.raises(ModelError, match=f"RWKV-4 takes no .* Leave out {flag}"):
         opened(path, **{setting: str(path)})
+
+
+def test_only_settings_that_were_given_are_called_idle(tmp_path):
+    path = converted(random_model("rwkv"), tmp_path)
+    with opened(path) as model:
+        assert not model.info.notes
+    with opened(path, value_cache_type="q8_0", check_tensors=True) as model:
+        assert [note.split()[0] for note in model.info.notes] == ["Overrides,", "--blasthreads,"]
+
+
+def test_a_lora_is_refused_and_the_model_goes_on(tmp_path):
+    with opened(converted(random_model("rwkv"), tmp_path), threads=1) as model:
+        before = complete(model, "abc", **GREEDY)[0]
+        with pytest.raises(ModelError, match=r"style\.gguf.*takes no adapters"):
+            model.set_adapters([Adapter(0, "style", lora_file(tmp_path / "style.gguf", "rwkv4"), "lora")])
+        assert complete(model, "abc", **GREEDY)[0] == before
 
 
 def test_a_damaged_conversion_is_refused(tmp_path):
