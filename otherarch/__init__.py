@@ -6,7 +6,7 @@ Importing this package is cheap: NumPy and gguf load only when a model is checke
 from collections.abc import Callable
 from pathlib import Path
 
-from otherarch._constants import AS_STORED, DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION
+from otherarch._constants import AS_STORED, DEFAULT_OUTPUT_TYPE, OUTPUT_TYPES, VERSION, WORLD_VOCABULARY
 from otherarch._errors import ConversionError
 from otherarch._files import (
     LORA_SETTINGS,
@@ -28,6 +28,7 @@ __all__ = [
     "OUTPUT_TYPES",
     "POOLING_SETTINGS",
     "VERSION",
+    "WORLD_VOCABULARY",
     "ConversionError",
     "check_settings",
     "convert",
@@ -85,6 +86,8 @@ def convert_legacy(
 
     if output_type != AS_STORED:
         _check_type(output_type)
+    if destination.exists() and any(map(destination.samefile, legacy_files(file))):
+        raise ConversionError(f"{destination.name} is the original, which is never replaced. Choose another name.")
     write_gguf(read_legacy(file, forced_version), destination, output_type, on_progress)
 
 

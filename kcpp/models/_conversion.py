@@ -73,7 +73,8 @@ def as_current_gguf(path: Path, forced_version: int, report: Report) -> Path:
     """The file itself, or its conversion if it is from before GGUF version 2."""
     if not is_old(path):
         return path
-    first, *_ = files = otherarch.legacy_files(path)
+    with named_errors(str(path)):
+        first, *_ = files = otherarch.legacy_files(path)
     state = [forced_version, *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)]
     convert = partial(otherarch.convert_legacy, forced_version=forced_version)
     return Conversion(str(first), first.stem, otherarch.AS_STORED, state).run(first, report, convert)

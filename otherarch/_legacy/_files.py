@@ -14,7 +14,9 @@ def is_legacy(start: bytes) -> bool:
 
 def legacy_files(path: Path) -> list[Path]:
     """The file to convert, given any part of the model, and then the others that its conversion may read."""
-    if path.suffix[1:].isdecimal() and path.with_suffix("").is_file():
-        path = path.with_suffix("")
+    if path.suffix[1:].isdecimal() and not path.with_name(f"{path.name}.1").is_file():
+        from otherarch._legacy._llama import first_part
+
+        path = first_part(path)
     parts = itertools.takewhile(Path.is_file, (path.with_name(f"{path.name}.{n}") for n in itertools.count(1)))
     return [path, *parts, *filter(Path.is_file, [path.with_name("tokenizer.json")])]

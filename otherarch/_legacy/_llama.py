@@ -1,6 +1,7 @@
 """LLaMA in the formats ggml, ggmf and ggjt, whole or in parts."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from otherarch._errors import GET_IT_AGAIN, ConversionError
@@ -76,16 +77,33 @@ def _guess_training(old: OldFile, has_grouped_heads: bool) -> _Training:
     return _Training(2048, 5e-6)  # between the two, which suits both
 
 
+def first_part(numbered: Path) -> Path:
+    """NAME, if NAME.1 or the like is a part. wget gives such a name to a whole file too, when NAME is taken."""
+    try:
+        count = _part_count(read_old_file(numbered))
+    except ConversionError:  # of another family, or its conversion will say what is wrong
+        return numbered
+    return _existing_part(numbered.with_suffix(""), count) if count > 1 else numbered
+
+
+def _part_count(part: OldFile) -> int:
+    return part.header.width // part.stock().shape_of(_EMBEDDING)[-1]
+
+
+def _existing_part(path: Path, count: int) -> Path:
+    if not path.is_file():
+        raise ConversionError(f"{path.name} is missing. The model has {count} parts: put them all in one folder.")
+    return path
+
+
 def _all_parts(first: OldFile) -> Stock:
     """Each of NAME, NAME.1 and so on holds every vector, and a slice of every matrix."""
-    count = first.header.width // first.stock().shape_of(_EMBEDDING)[-1]
+    count = _part_count(first)
     if count <= 1:
         return first.stock()
     parts = [first]
     for number in range(1, count):
-        path = first.path.with_name(f"{first.path.name}.{number}")
-        if not path.is_file():
-            raise ConversionError(f"{path.name} is missing. The model has {count} parts: put them all in one folder.")
+        path = _existing_part(first.path.with_name(f"{first.path.name}.{number}"), count)
         parts.append(read_old_file(path, first.generation))
         if _contents(parts[-1]) != _contents(first):
             raise ConversionError(f"{path.name} is incomplete, or a part of another model. {GET_IT_AGAIN}")
@@ -98,4 +116,6 @@ def _all_parts(first: OldFile) -> Stock:
 
 
 def _contents(part: OldFile) -> object:
-    return part.header, {name: (record.shape, record.type_name) for name, record in part.records.items()}
+    """What all parts have in common. Only the vectors' values tell a fine-tune from its base."""
+    vectors = {name: record.rows().whole().tobytes() for name, record in part.records.items() if len(record.shape) == 1}
+    return part.header, {name: (record.shape, record.type_name) for name, record in part.records.items()}, vectors

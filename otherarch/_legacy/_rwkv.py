@@ -6,6 +6,7 @@ from importlib.resources import files
 import gguf
 from gguf import TokenType
 
+from otherarch._constants import WORLD_VOCABULARY
 from otherarch._errors import GET_A_GGUF, ConversionError
 from otherarch._legacy._container import OldFile
 from otherarch._legacy._sizes import Sizes
@@ -74,8 +75,9 @@ class _WorldVocabulary:
     """Bytes and words, matched longest first. The list comes with RWKV's own package."""
 
     def add_to(self, writer: gguf.GGUFWriter) -> None:
+        package, name = WORLD_VOCABULARY
         entries = [("<s>", TokenType.CONTROL)] + [("", TokenType.UNUSED)] * (_WORLD_TOKENS - 1)
-        for line in (files("rwkv") / "rwkv_vocab_v20230424.txt").read_bytes().splitlines():
+        for line in (files(package) / name).read_bytes().splitlines():
             token, _, rest = line.decode().partition(" ")
             text = ast.literal_eval(rest.rpartition(" ")[0])
             data = text.encode() if isinstance(text, str) else text

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gguf import Keys, TokenType
 
-from otherarch._errors import GET_IT_AGAIN, ConversionError
+from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
 from otherarch._legacy._byte_pairs import printable, raw, rebuild_merges
 from otherarch._legacy._container import OldFile
 from otherarch._legacy._cursor import Cursor
@@ -22,6 +22,7 @@ NEOX, _STARCODER = "ggml-vocab-mpt.gguf", "ggml-vocab-refact.gguf"
 
 _LOST = "\ufffd".encode()
 _LOOKS_SPECIAL = re.compile(r"<\|.+\|>|</?[a-z_-]+>")
+_VISIBLE_BYTES = range(33, 127)  # which every converter left whole
 _FIRST_LLAMA_PIECES = [
     ("<unk>", TokenType.UNKNOWN),
     ("<s>", TokenType.CONTROL),
@@ -80,6 +81,8 @@ def llama_vocabulary(old: OldFile) -> Vocabulary:
     first = len(_FIRST_LLAMA_PIECES)
     if len(old.tokens) < first:
         raise ConversionError(f"its {len(old.tokens)} tokens are too few for a LLaMA vocabulary. {GET_IT_AGAIN}")
+    if any(old.tokens[first - 256 + byte] not in (bytes([byte]), b"<0x%02X>" % byte) for byte in _VISIBLE_BYTES):
+        raise ConversionError(f"its vocabulary is not laid out as LLaMA's, so text would be misread. {GET_A_GGUF}")
     pieces = [text.decode(errors="replace").replace(" ", SPACE_MARK) for text in old.tokens[first:]]
     texts, types = without_repeats(_FIRST_LLAMA_PIECES + [(text, TokenType.NORMAL) for text in pieces])
     # As LLaMA's own tokenizer has them: falling with the id, and runs of spaces last of all.
@@ -132,9 +135,17 @@ def _repaired(stored: list[bytes], folder: Path) -> BytePairs:
 
 
 def _known_vocabularies(folder: Path) -> Iterator[BytePairs]:
-    if beside := tokenizer_beside(folder):
+    """A tokenizer.json in the same folder may be any other model's, so its faults count only when it is needed."""
+    beside, fault = None, None
+    try:
+        beside = tokenizer_beside(folder)
+    except ConversionError as error:
+        fault = error
+    if beside:
         yield beside
     yield from map(shipped_vocabulary, (NEOX, _STARCODER))
+    if fault:
+        raise fault
 
 
 def tokenizer_beside(folder: Path) -> BytePairs | None:

@@ -14,6 +14,7 @@ from kcpp.models import inspect_gguf, resolve
 from kcpp.server.admin_folder import AdminFolder
 from otherarch._legacy._blocks import Generation, modernize
 from tests.otherarch.old_files import (
+    BYTE_PAIR_TOKENS,
     LLAMA_TOKENS,
     RWKV_TYPE_IDS,
     OldModel,
@@ -224,6 +225,38 @@ def test_missing_and_foreign_parts(tmp_path, llama):
     assert "old.bin.1 is incomplete, or a part of another model" in refusal(path)
     (tmp_path / "old.bin.1").unlink()
     assert "old.bin.1 is missing. The model has 2 parts" in refusal(path)
+
+
+def test_a_part_of_a_fine_tune_of_the_same_model(tmp_path, llama):
+    tuned = replace(llama, tensors=llama.tensors | {"norm.weight": llama.tensors["norm.weight"] * 2})
+    write_in_parts(tuned, tmp_path / "old.bin", 2)
+    write_in_parts(llama, tmp_path / "base.bin", 2).replace(tmp_path / "old.bin")
+    assert "old.bin.1 is incomplete, or a part of another model" in refusal(tmp_path / "old.bin")
+
+
+def test_a_later_part_names_the_first_if_that_is_missing(tmp_path, llama):
+    write_in_parts(llama, tmp_path / "old.bin", 2).unlink()
+    with pytest.raises(ModelError, match=r"old\.bin is missing\. The model has 2 parts"):
+        resolve(str(tmp_path / "old.bin.1"))
+
+
+def test_a_second_download_of_the_same_name_is_no_part(tmp_path, llama):
+    llama.write(tmp_path / "ggml-model.bin", "Q4_0")
+    second = llama.write(tmp_path / "ggml-model.bin.1", "Q8_0")
+    assert tensors_of(resolve(str(second)).path)["output.weight"].tensor_type.name == "Q8_0"
+
+
+def test_a_llama_with_another_kind_of_vocabulary(tmp_path):
+    old = old_llama(random_llama_tensors(), tokens=BYTE_PAIR_TOKENS)
+    assert "its vocabulary is not laid out as LLaMA's" in refusal(old.write(tmp_path / "old.bin"))
+
+
+def test_the_original_is_never_the_destination(tmp_path):
+    path = small_gguf_v1(tmp_path / "old.gguf")
+    before = path.read_bytes()
+    with pytest.raises(otherarch.ConversionError, match="is the original"):
+        otherarch.convert_legacy(path, path)
+    assert path.read_bytes() == before
 
 
 def test_resolve_converts_once_and_leaves_the_original(tmp_path, llama):

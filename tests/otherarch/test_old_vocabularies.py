@@ -49,7 +49,8 @@ def test_llama_without_scores(tmp_path):
     assert_tokenizes_as(converted(old, tmp_path), name, start=[1])
 
 
-def test_neox_is_repaired(tmp_path):
+def test_neox_is_repaired_beside_another_models_tokenizer(tmp_path):
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": {"type": "WordPiece", "vocab": {"a": 0}}}))
     tokens = as_decoded_text(shipped_vocabulary(NEOX).tokens[:50277]) + [b""] * 27
     old = as_neox(random_model("gpt_neox", vocab_size=len(tokens), hidden_size=32), tokens=tokens)
     assert_tokenizes_as(converted(old, tmp_path), NEOX)
