@@ -5,10 +5,12 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 
 import kcpp
 from kcpp._paths import resource_folder
+from otherarch import WORLD_VOCABULARY
 from release.distributions import OWN_PACKAGES
 
 Entry = tuple[str, str, str]  # PyInstaller's: the name in the bundle, the source and the kind
@@ -62,6 +64,12 @@ def own_data() -> list[tuple[str, str]]:
         if path.suffix != ".py" and not LIBRARY.fullmatch(path.name)
     ]
     return [*files, (str(resource_folder()), "kcpp/embd_res")]
+
+
+def borrowed_data() -> list[tuple[str, str]]:
+    """Each file with its package, which no import statement names."""
+    package, name = WORLD_VOCABULARY
+    return [(str(resources.files(package) / name), package)]
 
 
 def kept_libraries(found: list[Entry]) -> list[Entry]:

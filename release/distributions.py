@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 OWN_PACKAGES: list[str] = PROJECT["tool"]["scikit-build"]["wheel"]["packages"]
 # Large parts of our dependencies that kcpp never reaches, as a test checks.
-_UNUSED = {"click", "fsspec", "hf-xet", "markdown-it-py", "pygments"}
+_UNUSED = {"click", "fsspec", "hf-xet", "markdown-it-py", "pygments", "tokenizers"}
 _UNUSED_MODULES = (
     *("distutils", "pydoc_data", "numpy.f2py", "numpy.testing", "pydantic.v1", "pydantic.mypy"),
     *("PIL._avif", "PIL._imagingft"),

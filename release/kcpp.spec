@@ -8,9 +8,9 @@ from release import contents, distributions, licences
 analysis = Analysis(
     [str(Path(SPECPATH) / "entry.py")],
     pathex=[str(contents.PACKAGE_PARENT)],
-    hiddenimports=contents.own_modules(),
+    hiddenimports=contents.own_modules() + [package for _, package in contents.borrowed_data()],
     binaries=contents.own_libraries(Path(sys.argv[1])),
-    datas=contents.own_data(),
+    datas=contents.own_data() + contents.borrowed_data(),
     excludes=distributions.foreign_modules() + distributions.unused_modules(),
     # The settings' help is read from their source.
     module_collection_mode={"kcpp": "pyz+py"},

@@ -11,7 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from kcpp.models import inspect_gguf
 from release import contents, distributions
+from tests.otherarch.old_families import as_rwkv, random_model
 from tests.support.binaries import ROOT, chats, run, serves_the_whole_app, serving, worker_of
 from tests.support.real_models import small_model
 from tests.support.servers import run_kcpp, wait_until
@@ -91,6 +93,13 @@ def test_a_forced_stop_leaves_no_worker_and_no_files(place, tmp_path):
         wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert list(tmp_path.iterdir()) == []
     assert len([path for path in (place / "cache" / "program").iterdir() if path.is_dir()]) == 1
+
+
+def test_it_converts_rwkv_with_the_world_vocabulary(place, tmp_path):
+    old = as_rwkv(random_model("rwkv", vocab_size=65536, hidden_size=32)).write(tmp_path / "world.bin", "F16")
+    result = run(place / "my kcpp", old, "--convert", tmp_path / "world.gguf", env={"KCPP_HOME": str(place)})
+    assert result.returncode == 0, result.stderr
+    assert inspect_gguf(tmp_path / "world.gguf").metadata["tokenizer.ggml.model"] == "rwkv"
 
 
 def imported_by(module):
