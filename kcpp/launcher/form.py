@@ -20,6 +20,7 @@ _TABS = {
     "Server": ("server", "access", "admin"),
     "Files and log": ("files", "output"),
 }
+_MOST_USED = ("contextsize", "threads", "gpulayers", "usecpu", "quantkv", "draftmodel", "launch", "port")
 # These do not serve a model, or the window has a control of its own for them.
 _GROUPS_LEFT_OUT = ("instead of serving", "other machines")
 _KEYS_LEFT_OUT = ("model", "config", "exportconfig", "exporttemplate", "showgui", "skiplauncher")
@@ -156,8 +157,9 @@ SETTINGS = {
 def tabs() -> dict[str, list[Setting]]:
     placed = {group for groups in _TABS.values() for group in groups}
     others = {each.group.capitalize(): (each.group,) for each in SETTINGS.values() if each.group not in placed}
+    ordered = sorted(SETTINGS.values(), key=lambda each: each.key not in _MOST_USED)
     return {
-        title: [each for group in groups for each in SETTINGS.values() if each.group == group]
+        title: [each for group in groups for each in ordered if each.group == group]
         for title, groups in (_TABS | others).items()
     }
 

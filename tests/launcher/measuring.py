@@ -16,7 +16,7 @@ def peak_of(process):
 
 
 def estimated_and_measured(model, **settings):
-    """The prompt fills a whole batch, which is when the working memory is used."""
+    """The prompt fills a whole batch, which is when the working memory is used. Drafting stays on, as for users."""
     values = {"model": [str(model)], "threads": 1, **settings}
     (ram,) = forecast(facts_of(str(model)), {**values, "usecpu": True}).needs
     with contextlib.closing(
