@@ -65,14 +65,17 @@ class ModelLoader:
         if not options.model:
             return None
         resolved = find_model(options, on_progress)
-        inspect_gguf(resolved.path, *(_WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT))
+        kinds = _WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT
+        own_name = inspect_gguf(resolved.path, *kinds).metadata.get("general.name")
+        # Ollama names its files by their hash.
+        name = str(own_name) if own_name and resolved.name.startswith("sha256-") else resolved.name
         note = note or self._reporter.note_once
         adapters = plan_adapters(options, resolved.path, on_progress, note)
         projector = _projector_of(options, resolved.path, on_progress)
         if projector.note:
             note(projector.note)
         drafter = find_draft_model(options, on_progress, note)
-        return Plan(resolved.path, resolved.name, options.defaults, options.flags, adapters, projector.path, drafter)
+        return Plan(resolved.path, name, options.defaults, options.flags, adapters, projector.path, drafter)
 
     async def prepare(self, choice: Choice) -> Plan | None:
         """On a thread, since it may download."""

@@ -96,5 +96,8 @@ class Launcher:
 
     def close(self):
         self.process.terminate()
-        self.process.wait(120)
+        try:
+            self.process.wait(120)
+        finally:
+            self.process.kill()
         assert "Traceback" not in self.errors(), self.errors()

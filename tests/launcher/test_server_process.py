@@ -9,9 +9,13 @@ import pytest
 import requests
 
 from kcpp._errors import ModelError
+from kcpp.cli.given import Given
+from kcpp.cli.loader import ModelLoader
+from kcpp.cli.options import options_from
 from kcpp.launcher import form
 from kcpp.launcher.estimate import Forecast, Need, facts_of
 from kcpp.launcher.server_process import Phase, ServerProcess, with_a_free_port
+from kcpp.models import inspect_gguf
 from tests.launcher.measuring import estimated_and_measured
 from tests.models.helpers import MEGABYTE, fake_gguf
 from tests.support.real_models import small_model
@@ -91,3 +95,10 @@ def test_the_bar_follows_the_slider_before_the_estimate_is_in():
 def test_the_estimate_is_within_a_tenth_of_the_peak():
     estimated, measured = estimated_and_measured(small_model(), contextsize=2048)
     assert estimated == pytest.approx(measured, rel=0.1)
+
+
+def test_a_file_that_ollama_named_by_its_hash_goes_by_the_name_inside(tmp_path):
+    (blob := tmp_path / f"sha256-{'0' * 64}").symlink_to(small_model())
+    options = options_from(Given({"model": [str(blob)]}), print)
+    plan = ModelLoader(options, None).plan(options, print, print)
+    assert plan.name == inspect_gguf(blob).metadata["general.name"]

@@ -7,7 +7,8 @@ import sys
 
 import requests
 
-from tests.launcher.first_chat import drive_to_a_chat, has_ended
+from kcpp.launcher.ui import theme
+from tests.launcher.first_chat import IN_THE_FIRST_ROW, drive_to_a_chat, has_ended
 from tests.launcher.screen import Launcher, virtual_display
 from tests.support.binaries import ROOT
 from tests.support.servers import KCPP, environment, wait_until
@@ -24,6 +25,14 @@ def test_a_dropped_model_launches_at_once_and_a_killed_launcher_leaves_nothing_r
         children = launcher.children()
         launcher.process.kill()
         wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_it_ends_when_asked_although_a_file_dialog_is_open(display, home):
+    with contextlib.closing(Launcher(KCPP, display, home, environment(scripted=True))) as launcher:
+        launcher.wait_for_colour(IN_THE_FIRST_ROW, theme.ACCENT_WASH[0])
+        launcher.press("ctrl+o")
+        launcher.wait(lambda: launcher.xdotool("search", "--onlyvisible", "--name", "Open a model"))
+    assert launcher.process.returncode == 0
 
 
 def test_nothing_is_clipped_or_out_of_the_keyboards_reach_at_twice_the_size():

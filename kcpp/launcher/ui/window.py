@@ -61,6 +61,11 @@ class Window(ctk.CTk):
             if self._workspace:
                 self._workspace.close()
 
+    def quit(self) -> None:
+        """A file dialog that Tk draws has a loop of its own, which must end first."""
+        self.tk.eval("foreach dialog [grab current] {destroy $dialog}")
+        super().quit()
+
     def apply_appearance(self) -> None:
         wish = self.remembered.appearance
         ctk.set_appearance_mode(theme.desktop_appearance() if wish == "system" else wish)
