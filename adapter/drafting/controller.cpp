@@ -7,6 +7,8 @@ namespace {
 
 // A drafter that has been failing gets this share of the time to show whether that has changed.
 constexpr double share_for_trials = 0.004;
+// It is measured only when a draft is made, so one that looks too dear must come to be tried again.
+constexpr double fading_of_copy_cost = 0.99;
 constexpr double pace_gain = 0.15;
 constexpr int most_earlier_replies = 32;
 constexpr int most_earlier_replies_used = 3;
@@ -67,8 +69,8 @@ std::vector<Tokens> DraftController::propose(const std::vector<Writer>& writers,
         writer.longest = may_draft ? std::min({writer.longest, options_.longest, spare_rows / writer.lanes}) : 0;
         Memory& memory = memory_of(writer);
         drafts.push_back(&memory.draft.emplace(writer, memory.lookup, memory.acceptance));
-        const int free_undo = is_recurrent ? std::max(memory_shape_.rollback + 1 - writer.unread, 0) : to_the_end;
-        bids.push_back({{}, writer.lanes, writer.unread, memory.pace, free_undo, copy_seconds_});
+        bids.push_back(
+            {{}, writer.lanes, writer.unread, memory.pace, is_recurrent, memory_shape_.rollback, copy_seconds_});
     }
     drafter_seconds_ = 0;
     try {
@@ -155,7 +157,13 @@ bool DraftController::is_trial_due(const Draft& draft) const {
 void DraftController::ask_drafter(const std::vector<Draft*>& drafts, Sampler& sampler, bool is_trial) {
     seconds_for_trials_ = 0;
     const auto started = Clock::now();
-    const std::vector<Guess> guesses = drafter_->guess(drafts, sampler, is_trial);
+    std::vector<Guess> guesses;
+    try {
+        guesses = drafter_->guess(drafts, sampler, is_trial);
+    } catch (const std::exception&) {
+        // These count as wrong, so one that keeps failing is soon left out.
+        guesses.assign(drafts.size(), {no_token, Source::drafter});
+    }
     drafter_seconds_ += options_.fixed_costs ? options_.fixed_costs->drafter : seconds_between(started, Clock::now());
     for (int index = 0; index < count(drafts); ++index) {
         drafts[index]->add_drafters_guess(guesses[index]);
@@ -167,6 +175,7 @@ void DraftController::note_step(double seconds) {
         return;
     }
     costs_.note(shape_, seconds);
+    copy_seconds_ *= fading_of_copy_cost;
     seconds_for_trials_ += share_for_trials * (options_.fixed_costs ? seconds_for(shape_) : seconds);
 }
 
@@ -179,7 +188,7 @@ void DraftController::note_other_step() {
 }
 
 void DraftController::note_copy(double seconds) {
-    copy_seconds_ += options_.fixed_costs ? 0 : (seconds - copy_seconds_) / 4;
+    copy_seconds_ = options_.fixed_costs ? 0 : blend_cost(copy_seconds_, seconds);
 }
 
 void DraftController::note_written(RequestId request, SequenceId sequence, const Tokens& written, int rows_kept) {

@@ -21,6 +21,8 @@ class DraftController {
 
     // A draft for each, often empty. `writers` must be all that the step holds.
     std::vector<Tokens> propose(const std::vector<Writer>& writers, int spare_rows, Sampler& sampler);
+    // Of the step that was proposed last.
+    const StepShape& shape() const { return shape_; }
     // It counts only if the step was as proposed.
     void note_step(double seconds);
     // A step of another kind, or one that went otherwise than proposed.

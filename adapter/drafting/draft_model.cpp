@@ -45,8 +45,12 @@ Tokens DraftModel::tokens_of(const Draft& draft, int start) const {
 
 DraftModel::View DraftModel::view_from(const Draft& draft, SequenceId sequence, int start) const {
     const Tokens tokens = tokens_of(draft, start);
-    const bool is_own = slots_[sequence].owner == draft.writer().owner;
-    const int held = is_own ? std::min(common_prefix_length(tokens, pool_.tokens(sequence)), count(tokens) - 1) : 0;
+    const Slot& slot = slots_[sequence];
+    const bool is_own = slot.owner == draft.writer().owner;
+    int held = is_own ? std::min(common_prefix_length(tokens, pool_.tokens(sequence)), count(tokens) - 1) : 0;
+    if (runner_->shape().kind == MemoryKind::recurrent && held < pool_.length(sequence)) {
+        held = slot.undo_length <= held ? slot.undo_length : 0;
+    }
     return {sequence, start, held, count(tokens) - held};
 }
 
@@ -54,14 +58,16 @@ DraftModel::View DraftModel::best_view_in(const Draft& draft, SequenceId sequenc
     const Tokens& text = draft.text();
     const int earliest = count(text) <= view_size_ ? 0 : count(text) - view_size_ + head_tokens;
     const Slot& slot = slots_[sequence];
-    if (slot.request == draft.writer().id && slot.start >= earliest && slot.start < count(text)) {
+    // A trial's view serves for the rest of its draft.
+    const bool may_go_on = slot.owner == draft.writer().owner && (!slot.is_trial || !draft.tokens().empty());
+    if (may_go_on && slot.request == draft.writer().id && slot.start >= earliest && slot.start < count(text)) {
         return view_from(draft, sequence, slot.start);
     }
     const int fresh_length = view_size_ * 3 / 8;
     View best = view_from(draft, sequence, count(text) > fresh_length + head_tokens ? count(text) - fresh_length : 0);
     // An earlier turn of the same conversation may be there, whatever has been trimmed since.
     const Tokens& held = pool_.tokens(sequence);
-    if (count(held) >= head_tokens + least_run_worth_keeping) {
+    if (may_go_on && count(held) >= head_tokens + least_run_worth_keeping) {
         const auto run = held.begin() + head_tokens;
         const auto found = std::search(text.begin() + earliest, text.end(), run, run + least_run_worth_keeping);
         if (const auto start = static_cast<int>(found - text.begin()); found != text.end() && start >= head_tokens) {
@@ -106,10 +112,17 @@ std::optional<Drafter::Quote> DraftModel::quote(const Draft& draft, int sharers)
 }
 
 // Reads all but the view's last few tokens, which go into the step that the drafts share.
-void DraftModel::prepare(const Draft& draft, const View& view, int outputs, Batch& last_step) {
+void DraftModel::prepare(const Draft& draft, const View& view, bool is_trial, Batch& last_step) {
     const SequenceId sequence = view.sequence;
-    slots_[sequence] = {draft.writer().id, draft.writer().owner, view.start, ++uses_};
     pool_.rewind(sequence, view.held);
+    Slot& slot = slots_[sequence];
+    slot = {draft.writer().id,
+            draft.writer().owner,
+            view.start,
+            ++uses_,
+            view.start > 0 && (is_trial || (slot.is_trial && slot.start == view.start)),
+            slot.undo_length <= pool_.length(sequence) ? slot.undo_length : 0};
+    const int outputs = 1 + (is_trial ? std::min(draft.writer().reply->length(), trial_judgements) : 0);
     const Tokens tokens = tokens_of(draft, view.start);
     const int certain = count(tokens) - count(draft.tokens());
     const auto add = [&](Batch& batch, int end) {
@@ -125,6 +138,7 @@ void DraftModel::prepare(const Draft& draft, const View& view, int outputs, Batc
         const int end = is_last ? count(tokens) : std::min(early_end, length + runner_->shape().batch_size);
         if (length <= certain && end > certain) {
             pool_.prepare_undo(sequence);
+            slot.undo_length = length;
         }
         Batch alone;
         add(is_last ? last_step : alone, end);
@@ -161,8 +175,7 @@ std::vector<Guess> DraftModel::guess(const std::vector<Draft*>& drafts, Sampler&
         std::vector<int> ends = {0};
         for (const Draft* draft : drafts) {
             if (const View view = view_for(*draft, is_trial); view.sequence != no_sequence) {
-                const int judged = is_trial ? std::min(draft->writer().reply->length(), trial_judgements) : 0;
-                prepare(*draft, view, 1 + judged, batch);
+                prepare(*draft, view, is_trial, batch);
             }
             ends.push_back(count(batch));
         }

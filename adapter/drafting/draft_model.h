@@ -28,6 +28,8 @@ class DraftModel final : public Drafter {
         uint64_t owner = 0;
         int start = 0;
         uint64_t last_used = 0;
+        bool is_trial = false; // and so too short to go on with
+        int undo_length = 0;   // where a recurrent sequence can go back to
     };
     struct View {
         SequenceId sequence = no_sequence;
@@ -40,7 +42,7 @@ class DraftModel final : public Drafter {
     View view_from(const Draft& draft, SequenceId sequence, int start) const;
     View best_view_in(const Draft& draft, SequenceId sequence) const;
     View view_for(const Draft& draft, bool is_trial) const;
-    void prepare(const Draft& draft, const View& view, int outputs, Batch& last_step);
+    void prepare(const Draft& draft, const View& view, bool is_trial, Batch& last_step);
     void read(const Batch& batch);
     const float* logits_at(int batch_index, int size);
 

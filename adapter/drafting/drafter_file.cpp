@@ -43,8 +43,13 @@ template <typename Action> auto DrafterFile::blaming_file(const Action& action) 
         return action();
     } catch (const LoadFailed& error) {
         const std::string name = std::filesystem::u8path(options_.drafter.path).filename().u8string();
-        throw LoadFailed((file_ ? "the draft model " + name : "its multi-token prediction layers") +
-                         " cannot be used: " + error.what());
+        if (file_) {
+            throw LoadFailed("the draft model " + name + " cannot be used: " + error.what());
+        }
+        // Nobody asked for the model's own layers, so it runs without.
+        type_ = COMMON_SPECULATIVE_TYPE_NONE;
+        problem_ = error.what();
+        return decltype(action())();
     }
 }
 
@@ -187,15 +192,23 @@ MemoryUse DrafterFile::measure(const Capacity& capacity) {
 
 std::shared_ptr<Drafter> DrafterFile::load(const ModelPointer& weights, LlamaRunner& runner, const Capacity& capacity,
                                            ModelFacts& facts) {
-    if (type_ == COMMON_SPECULATIVE_TYPE_NONE) {
-        return nullptr;
+    auto drafter =
+        type_ == COMMON_SPECULATIVE_TYPE_NONE ? nullptr : open(weights, runner, capacity, facts.spare_memory);
+    if (drafter) {
+        facts.notes.push_back("Drafts come from " + name_of(type_) + " too.");
+    } else if (!problem_.empty()) {
+        facts.notes.push_back("Its prediction layers cannot be used, so --nomtp saves their memory: " + problem_);
     }
-    facts.notes.push_back("Drafts come from " + name_of(type_) + " too.");
+    return drafter;
+}
+
+std::shared_ptr<Drafter> DrafterFile::open(const ModelPointer& weights, LlamaRunner& runner, const Capacity& capacity,
+                                           uint64_t spare_ram) {
     const kernels::InstructionSet instruction_set = kernels::best_instruction_set(options_.kernels);
     return blaming_file([&]() -> std::shared_ptr<Drafter> {
         const llama_context_params context = context_for(capacity);
         if (type_ != COMMON_SPECULATIVE_TYPE_DRAFT_SIMPLE) {
-            const ModelPointer own = file_ ? file_->load(static_cast<int64_t>(facts.spare_memory)) : weights;
+            const ModelPointer own = file_ ? file_->load(static_cast<int64_t>(spare_ram)) : weights;
             return std::make_shared<TrainedDrafter>(type_, own, context, runner, options_.drafts.longest,
                                                     instruction_set);
         }

@@ -25,12 +25,15 @@ class DrafterFile {
     void require_made_for_target();
     int view_size(const Capacity& capacity);
     llama_context_params context_for(const Capacity& capacity);
+    std::shared_ptr<Drafter> open(const ModelPointer& weights, LlamaRunner& runner, const Capacity& capacity,
+                                  uint64_t spare_ram);
     template <typename Action> auto blaming_file(const Action& action);
 
     const LoadOptions& options_;
     ModelFile& target_;
     std::optional<ModelFile> file_;
     common_speculative_type type_ = COMMON_SPECULATIVE_TYPE_NONE;
+    std::string problem_; // with the model's own layers
 };
 
 } // namespace kcpp

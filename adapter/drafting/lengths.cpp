@@ -10,8 +10,13 @@ namespace {
 
 // Estimates that only just favour drafting are as likely wrong as right.
 constexpr double least_gain = 0.04;
+constexpr int least_micro_batch = 16;
 
 } // namespace
+
+bool can_roll_back(const StepShape& shape, int rows_each, int rollback) {
+    return !shape.uneven && shape.rows <= least_micro_batch && rows_each <= rollback + 1;
+}
 
 StepShape shape_of(const std::vector<Bid>& bids, const std::vector<int>& lengths) {
     StepShape shape{0};
@@ -46,7 +51,7 @@ std::vector<int> choose_lengths(const std::vector<Bid>& bids, int spare_rows,
             const int length = lengths[index];
             const double accepted = std::accumulate(bid.reach.begin(), bid.reach.begin() + length, 0.0);
             tokens += accepted;
-            if (length > bid.free_undo) {
+            if (length > 0 && bid.is_recurrent && !can_roll_back(shape, bid.unread + length, bid.rollback)) {
                 const double all_right = bid.reach[length - 1];
                 const double reread = ((1 - all_right) * bid.unread) + accepted - (all_right * length);
                 const double row_seconds = (seconds_for({2 * shape.rows}) - seconds_for({shape.rows})) / shape.rows;

@@ -14,11 +14,16 @@ struct Bid {
     int lanes = 1;
     int unread = 1;
     double pace = 1; // tokens that it has lately written in the time of a step with no drafts
-    // Memory that cannot be rewound is copied before a draft longer than `free_undo`. If any of that is wrong, the copy
+    // A recurrent state is copied before a draft, unless it can be rolled back. If any of the draft is wrong, the copy
     // is put back and the right part read again.
-    int free_undo = 0;
+    bool is_recurrent = false;
+    int rollback = 0;
     double copy_seconds = 0;
 };
+
+// Only after a step that llama.cpp makes in one pass: a later pass can move a sequence to where another's earlier
+// states lie, and a rollback would then succeed with those.
+bool can_roll_back(const StepShape& shape, int rows_each, int rollback);
 
 StepShape shape_of(const std::vector<Bid>& bids, const std::vector<int>& lengths);
 

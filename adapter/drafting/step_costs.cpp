@@ -47,7 +47,7 @@ double StepCosts::seconds(const StepShape& shape) const {
     double logarithm = mean_[0];
     for (int term = 1; term < terms; ++term) {
         const double hopeful = mean_[term] - (benefit_of_doubt * std::sqrt(covariance_[term][term]));
-        logarithm += weights[term] * std::clamp(hopeful, 0.0, steepest_doubling);
+        logarithm += weights[term] * std::max(term <= doublings ? std::min(hopeful, steepest_doubling) : hopeful, 0.0);
     }
     return std::exp(logarithm);
 }
@@ -81,6 +81,10 @@ void StepCosts::note(const StepShape& shape, double seconds) {
     if (std::abs(surprise) > limit) {
         covariance_[0][0] += squared(noise); // if it lasts, it is the level that has moved
     }
+}
+
+double blend_cost(double estimate, double seconds) {
+    return estimate + (((estimate > 0 ? std::min(seconds, 3 * estimate) : seconds) - estimate) / 4);
 }
 
 void StepCosts::doubt_level() {

@@ -37,4 +37,7 @@ class StepCosts {
     bool is_measured_ = false;
 };
 
+// A running mean of a cost, which starts at 0 and which one stall moves little.
+double blend_cost(double estimate, double seconds);
+
 } // namespace kcpp

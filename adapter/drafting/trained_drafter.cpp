@@ -1,5 +1,6 @@
 #include "adapter/drafting/trained_drafter.h"
 
+#include "adapter/drafting/step_costs.h"
 #include "adapter/runner/llama_backend.h"
 
 #include <llama-ext.h>
@@ -112,7 +113,6 @@ std::optional<Drafter::Quote> TrainedDrafter::quote(const Draft& draft, int shar
 }
 
 void TrainedDrafter::find_blocks(const std::vector<Draft*>& drafts) {
-    const auto started = Clock::now();
     for (const Draft* draft : drafts) {
         const SequenceId sequence = draft->writer().sequence;
         const Tokens& text = draft->writer().reply->tokens();
@@ -129,13 +129,19 @@ void TrainedDrafter::find_blocks(const std::vector<Draft*>& drafts) {
         sequence.has_drafted = sequence.has_drafted || !sequence.block.empty();
         after_removal(draft->writer().sequence);
     }
-    call_seconds_ += (seconds_between(started, Clock::now()) - call_seconds_) / 4;
 }
 
 std::vector<Guess> TrainedDrafter::guess(const std::vector<Draft*>& drafts, Sampler& /*sampler*/, bool /*is_trial*/) {
     const int depth = count(drafts.front()->tokens());
     if (depth == 0) {
-        find_blocks(drafts);
+        // llama.cpp aborts if the blocks of one call exceed a micro-batch.
+        const int block_rows = common_speculative_n_max(speculative_.get()) + 1;
+        const int group = std::max(static_cast<int>(llama_n_ubatch(context_.get())) / block_rows, 1);
+        const auto started = Clock::now();
+        for (int first = 0; first < count(drafts); first += group) {
+            find_blocks({drafts.begin() + first, drafts.begin() + std::min(first + group, count(drafts))});
+        }
+        call_seconds_ = blend_cost(call_seconds_, seconds_between(started, Clock::now()));
     }
     std::vector<Guess> guesses;
     for (const Draft* draft : drafts) {

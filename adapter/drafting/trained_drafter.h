@@ -49,7 +49,7 @@ class TrainedDrafter final : public Drafter, private LlamaFollower {
     llama_memory_t memory_ = nullptr; // null where it uses the target's
     common_speculative_ptr speculative_;
     std::vector<Sequence> sequences_;
-    double call_seconds_ = 1e-9;
+    double call_seconds_ = 0;
 };
 
 } // namespace kcpp

@@ -76,6 +76,7 @@ class Scheduler {
     Sampler sampler_;
     ChunkPacer pacer_;
     DraftController drafts_;
+    bool rolls_back_ = false;          // this step's wrong drafts can be taken back from a recurrent state
     std::unique_ptr<Encoder> encoder_; // if the model has a projector
     AdapterTurns turns_;
     std::deque<std::shared_ptr<Request>> waiting_;

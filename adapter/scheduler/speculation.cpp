@@ -40,6 +40,7 @@ bool Scheduler::add_drafts(Batch& batch) {
     const MemoryShape& shape = runner_.shape();
     const int spare_rows = std::min({shape.batch_size, shape.outputs, shape.cells - pool_.busy_cells()}) - count(batch);
     std::vector<Tokens> drafts = drafts_.propose(writers, std::max(spare_rows, 0), sampler_);
+    rolls_back_ = can_roll_back(drafts_.shape(), writers.front().unread + count(drafts.front()), shape.rollback);
     Batch longer;
     for (int index = 0; index < count(members); ++index) {
         members[index]->draft = std::move(drafts[index]);
@@ -57,7 +58,7 @@ void Scheduler::append_with_draft(Running& running, const Batch& plain, Batch& b
         for (const Token token : running.draft) {
             batch.push_back({token, batch.back().position + 1, lane.sequence, true});
         }
-        if (kind_ == MemoryKind::recurrent && drafted > 0 && lane.chunk + drafted > runner_.shape().rollback + 1) {
+        if (kind_ == MemoryKind::recurrent && drafted > 0 && !rolls_back_) {
             const auto started = Clock::now();
             if (pool_.prepare_undo(lane.sequence)) {
                 drafts_.note_copy(seconds_between(started, Clock::now()));
@@ -105,7 +106,11 @@ void Scheduler::write_tokens(Running& running) {
     for (int lane = 0; !draft.empty() && lane < request.lanes(); ++lane) {
         const SequenceId sequence = running.lanes[lane].sequence;
         const int length_before = pool_.length(sequence) - count(draft) - running.lanes[lane].chunk;
-        pool_.take_back(sequence, count(draft) - accepted);
+        if (rolls_back_) {
+            pool_.take_back(sequence, count(draft) - accepted);
+        } else {
+            pool_.rewind(sequence, pool_.length(sequence) - count(draft) + accepted);
+        }
         checkpoint_if_due(running, lane, pool_.length(sequence) - length_before);
     }
     if (end) {

@@ -29,7 +29,6 @@ double seconds_of(const StepShape& shape) {
 
 Bid bid_of(double chance, int length = 16) {
     Bid bid;
-    bid.free_undo = length;
     for (int index = 1; index <= length; ++index) {
         bid.reach.push_back(std::pow(chance, index));
     }
@@ -119,13 +118,26 @@ TEST_CASE("lengths follow the chances, the cost of rows and the room, and fall a
 }
 
 TEST_CASE("memory that must be copied first gets only drafts that pay for it") {
-    const auto length = [](double chance, int free_undo) {
+    const auto length = [](double chance, int rollback) {
         Bid bid = bid_of(chance);
-        bid.free_undo = free_undo;
+        bid.is_recurrent = true;
+        bid.rollback = rollback;
         bid.copy_seconds = 0.5;
         return choose_lengths({bid}, 63, seconds_of).front();
     };
     CHECK(length(0.4, 0) == 0);
     CHECK(length(0.4, 2) == 2);
     CHECK(length(0.99, 2) == 16);
+}
+
+TEST_CASE("a rollback is trusted only after a step of one pass") {
+    CHECK(can_roll_back({12, false}, 4, 3));
+    CHECK_FALSE(can_roll_back({11, true}, 4, 3));
+    CHECK_FALSE(can_roll_back({32, false}, 4, 3));
+    CHECK_FALSE(can_roll_back({5, false}, 5, 3));
+}
+
+TEST_CASE("one stall does not make a cost prohibitive") {
+    CHECK(blend_cost(0.01, 2) < 0.02);
+    CHECK(blend_cost(0, 0.01) > 0);
 }

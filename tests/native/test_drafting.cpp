@@ -192,6 +192,19 @@ TEST_CASE("a draft model that is wrong is dropped, tried now and then, and taken
     CHECK(rig.complete(greedy("B", 100)).usage().accepted_drafts > 30);
 }
 
+TEST_CASE("a draft model that fails is left out, and the other sources go on") {
+    Model small = scripted_model_of(MemoryKind::rewindable, {512, 4096, 2, 64});
+    auto& failing = dynamic_cast<scripted::ScriptedRunner&>(*small.runner);
+    Model model = scripted_model_of(MemoryKind::rewindable);
+    model.drafter = std::make_shared<DraftModel>(std::move(small.runner), scripted::vocabulary_size, 512);
+    Rig rig = drafting_rig(std::move(model), costing(0.1, 0.2));
+    failing.refusals = 1000;
+    rig.complete(greedy(prose(40, 4), 200));
+    CHECK(failing.refusals > 975);
+    const std::string text = prose(100, 5);
+    CHECK(steps_of(rig, greedy("[[" + text + "]]", 100), text) < 25);
+}
+
 TEST_CASE("drafts keep to their limit, and are not made where rows are too dear") {
     const RequestOptions options = greedy("[[" + prose(200, 5) + "]]", 200);
     const auto drafted = [&](const DraftOptions& costs) {

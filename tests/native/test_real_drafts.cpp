@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <cmath>
 #include <cstdlib>
 
 using namespace kcpp;
@@ -21,6 +22,7 @@ RequestOptions without_repeats(const std::string& prompt, int max_length) {
     options.reply.sampling.presence_penalty = 50;
     options.reply.sampling.rep_pen_range = max_length;
     options.exact_cache = true;
+    options.reply.top_logprobs = 0;
     return options;
 }
 
@@ -48,7 +50,7 @@ TEST_CASE("drafts that are partly wrong leave the model's memory as if there had
 
 TEST_CASE("a drafter's guesses save steps and change nothing, through forks, bans and restores" *
           doctest::test_suite("real drafter")) {
-    const Sizes sizes{256, 512, 2};
+    const Sizes sizes{256, 512, 3};
     Rig plain = rig_drafting(0, sizes);
     Rig drafting = rig_drafting(usual_longest_draft, sizes);
     REQUIRE(drafting.model.drafter != nullptr);
@@ -70,12 +72,25 @@ TEST_CASE("a drafter's guesses save steps and change nothing, through forks, ban
     both({without_repeats(prose(380, 2), 20), without_repeats(prose(380, 3), 20)});
     both({without_repeats(card + " one" + plain.jobs.at(0).text + " four", 12)});
 
+    // Long drafts on both sides of a short one, which a recurrent model computes in two passes.
+    std::vector<RequestOptions> uneven;
+    for (int seed = 4; seed < 7; ++seed) {
+        RequestOptions& options = uneven.emplace_back(without_repeats(prose(30, seed), 24));
+        options.prediction = seed == 5 ? "" : rig_drafting(0, sizes).complete(options).text;
+    }
+    both(uneven);
+
     const bool is_wrong = std::getenv("KCPP_TEST_DRAFTER_IS_WRONG") != nullptr;
     int drafted = 0;
     int accepted = 0;
     for (const auto& [id, job] : drafting.jobs) {
         CAPTURE(id);
         CHECK(job.text == plain.jobs.at(id).text);
+        const std::vector<ScoredToken>& expected = plain.jobs.at(id).scores;
+        const auto is_close = [](const ScoredToken& left, const ScoredToken& right) {
+            return std::abs(left.logprob - right.logprob) < 0.03F;
+        };
+        CHECK(std::equal(job.scores.begin(), job.scores.end(), expected.begin(), expected.end(), is_close));
         CHECK((is_wrong || job.usage().accepted_drafts > 0));
         drafted += job.usage().drafted_tokens;
         accepted += job.usage().accepted_drafts;
