@@ -28,7 +28,7 @@ def drive_to_a_chat(command, display, home, env):
     with contextlib.closing(Launcher(command, display, home, env)) as launcher:
         launcher.wait_for_colour(IN_THE_FIRST_ROW, theme.ACCENT_WASH[0])
         launcher.press("Return")
-        launcher.wait_for_colour((230, 92), theme.DANGER_WASH[0])
+        launcher.wait_for_colour((220, 112), theme.DANGER_WASH[0])
 
         launcher.click((60, 118))  # the tab "Model"
         launcher.wait_for_colour(IN_THE_FIRST_ROW, theme.ACCENT_WASH[0])

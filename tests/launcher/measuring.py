@@ -17,7 +17,8 @@ def peak_of(process):
 
 def estimated_and_measured(model, **settings):
     """The prompt fills a whole batch, which is when the working memory is used. Drafting stays on, as for users."""
-    values = {"model": [str(model)], "threads": 1, **settings}
+    # The pool grows with the free memory, which other programs would change between the two.
+    values = {"model": [str(model)], "threads": 1, "rambudget": 16384, **settings}
     (ram,) = forecast(facts_of(str(model)), {**values, "usecpu": True}).needs
     with contextlib.closing(
         Server(None, *arguments_for(values), "--usecpu", "--draftamount", 32, scripted=False)

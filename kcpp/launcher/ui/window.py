@@ -27,6 +27,7 @@ class Window(ctk.CTk):
     def __init__(self) -> None:
         self.remembered, self._note = Remembered.load()
         self._workspace: Workspace | None = None
+        self._is_quitting = False
         self.apply_appearance()
         super().__init__(fg_color=theme.PAGE, className="Kcpp")
         self.title("kcpp")
@@ -63,6 +64,8 @@ class Window(ctk.CTk):
 
     def quit(self) -> None:
         """A file dialog that Tk draws has a loop of its own, which must end first."""
+        self._is_quitting = True
+        self.after(100, self.quit)  # for one that is only opening
         self.tk.eval("foreach dialog [grab current] {destroy $dialog}")
         super().quit()
 
@@ -86,6 +89,8 @@ class Window(ctk.CTk):
                 tkinter.font.nametofont(name, self).configure(family=theme.font()[0], size=-round(13 * scale))
 
     def report_callback_exception(self, _kind: object, error: BaseException, _trace: object) -> None:
+        if self._is_quitting and isinstance(error, tkinter.TclError):
+            return
         (self._workspace.tell if self._workspace else self._greeting.show)(message_of(error), theme.DANGER)
 
     def _focus_the_clicked(self, event: Any) -> None:
