@@ -236,6 +236,7 @@ class Output(ctk.CTkTextbox):
         )
         self.bind("<FocusIn>", lambda _event: self.configure(border_color=theme.ACCENT, border_width=2))
         self.bind("<FocusOut>", lambda _event: self.configure(border_color=theme.LINE, border_width=1))
+        self.bind("<Configure>", lambda _event: self.see("end"))  # a panel above it may push the last lines out
         on_keys(self._textbox, "Shift-Tab", lambda: focus(self._textbox.tk_focusPrev()))
         on_keys(self._textbox, "Up", lambda: self.yview("scroll", -1, "units"))
         on_keys(self._textbox, "Down", lambda: self.yview("scroll", 1, "units"))
