@@ -66,7 +66,9 @@ def install_modules(work: Path, prefix: Path) -> None:
     """Metal and RPC come with the libraries. The CPU's module and the other GPUs' depend on what was asked for."""
     portable = bool(switch("PORTABLE"))
     gpus = chosen_gpus(None if portable else work / "gpus")
-    sets = {gpu.name: options_for(gpu, portable) for gpu in gpus} | ({"cpu": []} if portable else {})
+    sets = {gpu.name: options_for(gpu, portable) for gpu in gpus}
+    if portable:
+        sets["cpu"] = []
     for name, options in sets.items():
         print(f"Building llama.cpp's modules for {name.upper()}", flush=True)
         compile_tree(work, work / f"tree-{name}", ["modules"], f"-DKCPP_MODULES={name}", *options)

@@ -78,7 +78,7 @@ def open_embedders(
     verbose = options.flags[ProgramSettings].debugmode == 1
     for key, path in paths.items():
         kept = KeptEmbedder(path, embedder_settings(options, key, turn_folder), verbose, reporter.note)
-        stack.callback(lambda kept=kept: runner.run(kept.close()))
+        stack.callback(lambda each: runner.run(each.close()), kept)
         try:
             runner.run(kept.open())
         except RequestError as error:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 
-from PIL import Image, ImageOps, ImageStat
+from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 
 from kcpp.engine.media_settings import MediaSettings
 
@@ -23,7 +23,7 @@ def as_ppm(file: bytes, settings: MediaSettings) -> bytes:
             picture = _decoded(opened, settings.image_side) if fits else None
     except Image.DecompressionBombError:
         raise ValueError(f"the image has far too many pixels; {limit}") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError("the image is damaged, or was cut short") from None
     except Exception as error:  # each format's reader has errors of its own kinds
         raise ValueError(f"the image is damaged, or was cut short ({error})") from None

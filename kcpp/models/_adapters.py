@@ -61,5 +61,11 @@ def _converted(folder: Path, name: str, model: Path, report: Report) -> Path:
     shape = {key: count if isinstance(count, int) else 0 for key, count in counts.items()}
     files = [path for path in (folder / otherarch.LORA_SETTINGS, folder / otherarch.LORA_WEIGHTS) if path.is_file()]
     state = [base.architecture, shape, [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]]
-    convert = partial(otherarch.convert_lora, architecture=base.architecture, **shape)
+    convert = partial(
+        otherarch.convert_lora,
+        architecture=base.architecture,
+        layers=shape["layers"],
+        heads=shape["heads"],
+        key_heads=shape["key_heads"],
+    )
     return Conversion(str(folder), name, "F16", state).run(folder, report, convert)

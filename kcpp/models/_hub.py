@@ -88,7 +88,7 @@ def fetch_peft_folder(source: HubSource, report: Report) -> Path | None:
         store_listing(source.repository, listing)
         if choice := _peft_files(listing):
             download_all(client, _downloads(source, listing, choice), source.repository.rpartition("/")[2], report)
-    return choice and _download_folder(source, choice)
+    return _download_folder(source, choice) if choice else None
 
 
 def _peft_files(listing: Listing) -> SafetensorsChoice | None:
