@@ -64,6 +64,8 @@ def read_json(path: Path, schema: type[S]) -> S:
         raise ConversionError(
             f"{path.name} is wrong at {where} ({reason}). Correct it, or download it again."
         ) from None
+    except (RecursionError, ValueError):  # Python's limits on nesting and on a number's digits
+        raise ConversionError(f"{path.name} is damaged. {GET_IT_AGAIN}") from None
 
 
 def read_optional_json(path: Path, schema: type[S]) -> S:

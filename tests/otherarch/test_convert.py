@@ -122,6 +122,8 @@ def test_bad_config(folder, output, changes, message):
     [
         ("config.json", None, "config.json is missing"),
         ("config.json", lambda data: data[:-1] + b",}", "config.json is not valid JSON (line"),
+        ("config.json", lambda data: b"[" * 100_000, "config.json is damaged"),
+        ("config.json", lambda data: b"1" * 5000, "config.json is damaged"),
         ("config.json", lambda data: b"[]", "config.json is wrong at the top level"),
         ("config.json", lambda data: b"\xe9" + data, "config.json is not UTF-8"),
         ("config.json", lambda data: b"<!DOCTYPE html>", "config.json is a web page"),
