@@ -57,7 +57,7 @@ class Declared:
     @property
     def may_be_empty(self) -> bool:
         """A `list | None`: the flag alone gives an empty list, which is not the same as no flag."""
-        return list in map(typing.get_origin, typing.get_args(self.field.annotation))
+        return any(typing.get_origin(each) is list for each in typing.get_args(self.field.annotation))
 
     @property
     def is_lasting(self) -> bool:
@@ -118,12 +118,9 @@ def _unsupported_arity(flag: UnsupportedFlag) -> dict[str, Any]:
 
 
 def _epilog() -> str:
-    paragraphs = []
-    for outcome in (Outcome.IGNORED, Outcome.REFUSED):
-        names = " ".join(flag.names[0] for flag in UNSUPPORTED_FLAGS if flag.outcome is outcome)
-        listed = textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
-        paragraphs.append(f"{outcome.value}:\n{listed}")
-    return "\n\n".join([*paragraphs, f"To try it with a small model:\n  kcpp {STARTER_MODEL} --launch"])
+    names = " ".join(flag.names[0] for flag in UNSUPPORTED_FLAGS if flag.outcome is Outcome.IGNORED)
+    listed = textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+    return f"{Outcome.IGNORED.value}:\n{listed}\n\nTo try it with a small model:\n  kcpp {STARTER_MODEL} --launch"
 
 
 def _build_parser() -> argparse.ArgumentParser:

@@ -25,7 +25,7 @@ _RIVALS = (
     *_CONFLICTS,
     (("model",), ("nomodel",)),
     (("gpulayers", "tensor_split", "overridetensors", "moecpu"), ("autofit",)),
-    (("gpulayers", "device"), ("usecpu",)),
+    (("gpulayers", "device", "rpctargets"), ("usecpu",)),
     (("usemmap",), ("nommap",), ("loadmode",)),
     (("usemlock",), ("loadmode",)),
     (("ropefreqscale",), ("ropescale",)),

@@ -66,10 +66,13 @@ class ModelLoader:
             return None
         resolved = find_model(options, on_progress)
         kinds = _WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT
-        own_name = inspect_gguf(resolved.path, *kinds).metadata.get("general.name")
+        metadata = inspect_gguf(resolved.path, *kinds).metadata
+        own_name = metadata.get("general.name")
         # Ollama names its files by their hash.
         name = str(own_name) if own_name and resolved.name.startswith("sha256-") else resolved.name
         note = note or self._reporter.note_once
+        if options.flags[ModelChoice].forced_version and "otherarch.family" not in metadata:
+            note("--forceversion has no effect: this is no file from before GGUF.")
         adapters = plan_adapters(options, resolved.path, on_progress, note)
         projector = _projector_of(options, resolved.path, on_progress)
         if projector.note:

@@ -43,7 +43,7 @@ def options_from(given: Given, note: Note) -> Options:
     names_a_model = bool(given.values.get("model"))
     if given.validated()[FileSettings].ignore_missing:
         given = _without_missing_files(given, note)
-    _judge_unsupported(given, note)
+    _note_idle_flags(given, note)
     given = Given({**given.values, **_fetched_files(given), **_placement(given)}, given.origins)
     flags = given.validated()
     for owner in DECLARED:
@@ -58,9 +58,11 @@ def options_from(given: Given, note: Note) -> Options:
     return Options(model, flags, _request_defaults(flags, given, note), given)
 
 
-def _judge_unsupported(given: Given, note: Note) -> None:
-    for flag in asked_for(Outcome.REFUSED, given.values, given.typed):
-        raise UsageError(f"{given.label(flag.key)} is not supported by this version. Leave it out to go on without it.")
+def _note_idle_flags(given: Given, note: Note) -> None:
+    for key in sorted(given.typed & {"rpchost", "rpcport", "rpcdevice"}):
+        note(f"--{key} has no effect without --rpcmode host. A client names its hosts with --rpctargets.")
+    if given.values.get("usecpu") and given.values.get("rpctargets"):
+        note("--rpctargets has no effect with --usecpu, which keeps the model on this machine's CPU.")
     for outcome in (Outcome.IGNORED, Outcome.OTHER):
         if flags := asked_for(outcome, given.values, given.typed):
             note(f"{outcome.value}: {', '.join(flag.names[0] for flag in flags)}.")

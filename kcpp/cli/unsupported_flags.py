@@ -9,9 +9,6 @@ from kcpp._settings import Spelled
 
 
 class Outcome(Enum):
-    """A flag is refused only if the model would write something else without it, or it is all that was asked for."""
-
-    REFUSED = "Not supported by this version, and an error"
     IGNORED = "Not supported by this version, and ignored"
     OTHER = "Ignored, since kcpp runs text models only and joins no outside service"
     NEEDLESS = "Accepted, with nothing to change"
@@ -44,18 +41,11 @@ def _details(outcome: Outcome, takes: str, *spellings: str) -> list[UnsupportedF
 
 UNSUPPORTED_FLAGS = (
     *_flags(
-        Outcome.REFUSED,
-    ),
-    *_flags(
         Outcome.IGNORED,
         ("--useclblast", "N+"),
         ("--nommq",),
         ("--nopipelineparallel",),
         ("--swapadding", "N"),
-    ),
-    *_details(
-        Outcome.IGNORED,
-        "N",
     ),
     *_flags(
         Outcome.OTHER,

@@ -103,7 +103,7 @@ class Setup:
             self.choose(source if is_remote(source) else os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
 
     def _usable(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        outcomes = (Outcome.REFUSED, Outcome.IGNORED, Outcome.OTHER)
+        outcomes = (Outcome.IGNORED, Outcome.OTHER)
         if unsupported := [flag.names[0] for outcome in outcomes for flag in asked_for(outcome, given, set())]:
             self.notes.append(f"Left out, since this version does not support them: {', '.join(unsupported)}.")
         usable = {}

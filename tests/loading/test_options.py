@@ -246,6 +246,14 @@ def test_a_config_gives_the_same_settings_as_flags(tmp_path):
     assert (beaten.chosen_load_mode(), beaten.tensor_split, beaten.rpc_hosts) == ("none", [], "here:5551")
 
 
+def test_no_rpc_flag_is_dropped_in_silence(tmp_path, capsys):
+    (tmp_path / "a.kcpps").write_text(json.dumps({"usecpu": True, "rpcport": 5551}))
+    assert settings_from("--config", tmp_path / "a.kcpps", "--rpctargets here").rpc_hosts == "here:5551"
+    assert not capsys.readouterr().out
+    assert not settings_from("--usecpu --rpctargets here --rpchost here").rpc_hosts
+    assert re.findall(r"(\S+) has no effect", capsys.readouterr().out) == ["--rpchost", "--rpctargets"]
+
+
 def stretched(base, trained, context):
     return base ** (math.log(context / math.tau) / math.log(trained / math.tau))
 

@@ -71,6 +71,11 @@ def test_forceversion(kcpp, tmp_path, output):
         assert "it is not of version 5" in kcpp(old, "--forceversion", 5, *mode)[1]
 
 
+def test_forceversion_says_that_it_is_not_for_other_models(kcpp, folder):
+    status, text = kcpp(folder, "--forceversion", 5, "--prompt", "a", "--genlimit", 1, "--threads", 1, "--nodiskcache")
+    assert (status, "--forceversion has no effect" in text) == (0, True), text
+
+
 def test_nothing_is_overwritten(kcpp, folder, output):
     output.write_bytes(b"mine")
     status, text = kcpp(folder, "--convert", output)
