@@ -54,7 +54,8 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
     if weights:
         raise ModelError(
             f"{source.label} holds safetensors, which cannot be converted to {output_type}. "
-            f"Choose one of {', '.join(otherarch.OUTPUT_TYPES)}, or a repository of GGUF files."
+            f"Choose one of {', '.join(otherarch.OUTPUT_TYPES)}, or a repository of GGUF files. "
+            f"`kcpp {source.label} --convert FILE.gguf --quantize TYPE` writes other types."
         )
     raise ModelError(f"{source.label} holds no GGUF or safetensors model. Look for a GGUF repository of this model.")
 
