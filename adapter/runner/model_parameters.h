@@ -18,7 +18,11 @@ class ModelParameters {
     void add(const TensorOverride& tensors);
     void add(const llama_model_kv_override& metadata);
 
-    Devices devices() const { return {devices_.begin(), devices_.end() - 1}; }
+    Devices devices() const {
+        Devices listed = devices_;
+        listed.pop_back();
+        return listed;
+    }
     const std::list<std::string>& patterns() const { return patterns_; }
 
     // Lets llama.cpp spread layers and experts so that each device keeps its margin. False, with nothing changed, if

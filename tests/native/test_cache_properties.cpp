@@ -8,7 +8,7 @@ using namespace kcpp::testing;
 
 namespace {
 
-constexpr int context = 640;
+constexpr int story_context = 640;
 constexpr int users = 4;
 
 // Each user's text has a digit of its own. All start with one card, and quote one document after their entry.
@@ -60,7 +60,8 @@ class Play {
     std::string new_text(char mark) { return mark + prose(20 + below(50), below(1000000)) + mark; }
 
     void open() {
-        const Sizes sizes{context, context + below(size_t{2} * context), 1 + below(4), 24 + below(100)};
+        const Sizes sizes{story_context, story_context + below(size_t{2} * story_context), 1 + below(4),
+                          24 + below(100)};
         rig_.emplace(scripted_model_of(kind_, sizes), options_);
     }
 
@@ -110,7 +111,7 @@ class Play {
         if (below(3) == 0) {
             story.entry = new_text(story.mark);
         }
-        while (count(story.prompt()) > context - 60) {
+        while (count(story.prompt()) > story_context - 60) {
             story.turns.erase(story.turns.begin());
         }
     }
@@ -118,7 +119,7 @@ class Play {
     void send(Story& story) {
         RequestOptions options = asking(story.prompt(), 1 + below(30));
         // Some replies go past a full context, and some come as several to one prompt.
-        const int free = context - count(story.prompt());
+        const int free = story_context - count(story.prompt());
         options.reply.max_length += free < 120 && below(3) == 0 ? free : 0;
         options.exact_cache = below(8) == 0;
         for (int replies = below(8) == 0 ? 3 : 1; replies > 0; --replies) {
@@ -139,7 +140,7 @@ class Play {
             REQUIRE(marks <= 1);
         }
         // One checkpoint is kept whatever it takes.
-        const uint64_t one_checkpoint = kind_ == MemoryKind::rewindable ? 0 : context * sizeof(Token);
+        const uint64_t one_checkpoint = kind_ == MemoryKind::rewindable ? 0 : story_context * sizeof(Token);
         REQUIRE(rig_->cache().ram_bytes() <= std::max<uint64_t>(options_.ram_bytes, one_checkpoint));
     }
 
@@ -149,7 +150,7 @@ class Play {
             RequestOptions options = asked_.at(id);
             // That decides how much a full context loses.
             options.exact_cache = options.exact_cache || kind_ != MemoryKind::rewindable;
-            const std::string alone = reply_alone(options, context);
+            const std::string alone = reply_alone(options, story_context);
             const bool is_cancelled = job.reason() == FinishReason::cancelled;
             REQUIRE(job.text == (is_cancelled ? alone.substr(0, job.text.size()) : alone));
             REQUIRE((is_cancelled || job.usage().reused_tokens + job.usage().read_tokens == job.usage().prompt_tokens));
