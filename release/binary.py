@@ -26,7 +26,7 @@ def build_starter(prefix: Path, tree: Path = WORK / "starter", *options: str) ->
 
 def freeze(prefix: Path) -> Path:
     work = WORK / prefix.name
-    options = ["--noconfirm", "--log-level=WARN", f"--workpath={work / 'work'}", f"--distpath={work}"]
+    options = ["--noconfirm", "--log-level=ERROR", f"--workpath={work / 'work'}", f"--distpath={work}"]
     command = [sys.executable, "-P", "-m", "PyInstaller", *options, str(HERE / "kcpp.spec"), "--", str(prefix)]
     if subprocess.run(command, check=False).returncode:
         sys.exit("PyInstaller failed.")

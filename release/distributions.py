@@ -4,6 +4,7 @@ import importlib.util
 import pkgutil
 import sys
 import tomllib
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -37,6 +38,12 @@ def needed() -> set[str]:
 
     visit(PROJECT["project"]["dependencies"], "")
     return {name for name, _extra in seen}
+
+
+def owners_of(modules: Iterable[str]) -> set[str]:
+    owners = metadata.packages_distributions()
+    names = (name for module in modules for name in owners.get(module.partition(".")[0], ()))
+    return needed().intersection(map(canonicalize_name, names))
 
 
 def unused_modules() -> list[str]:

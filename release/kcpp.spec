@@ -26,4 +26,4 @@ program = EXE(
 )
 folder = COLLECT(program, libraries, contents.kept_data(analysis.datas), name="kcpp", upx=False)
 contents.strip_libraries(libraries, Path(folder.name) / "_internal")
-licences.write(Path(folder.name) / "licenses", [source for _, source, _ in libraries])
+licences.write(Path(folder.name) / "licenses", [name for name, _, _ in analysis.pure], [source for _, source, _ in libraries])

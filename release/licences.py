@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kcpp._paths import resource_folder
 from kcpp.engine.backends import NATIVE_FOLDER
-from release.distributions import ROOT, needed
+from release.distributions import ROOT, owners_of
 
 _LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE).*", re.IGNORECASE)
 
@@ -44,7 +44,7 @@ def _of_system_libraries(sources: Iterable[str]) -> Iterator[tuple[str, Path]]:
             yield package, text
 
 
-def write(folder: Path, library_sources: Iterable[str]) -> None:
+def write(folder: Path, modules: Iterable[str], library_sources: Iterable[str]) -> None:
     shutil.copytree(NATIVE_FOLDER / "licenses", folder)
     python = (Path(place, "LICENSE.txt") for place in (sysconfig.get_path("stdlib"), sys.base_prefix))
     texts = {
@@ -56,5 +56,5 @@ def write(folder: Path, library_sources: Iterable[str]) -> None:
     for name, file in texts.items():
         shutil.copyfile(file, folder / f"{name}.txt")
     shutil.copyfile(ROOT / "NOTICES.md", folder / "NOTICES.md")
-    for name in (*needed(), "pyinstaller"):
+    for name in (*owners_of(modules), "pyinstaller"):
         (folder / f"{name}.txt").write_text(_of_distribution(name), encoding="utf-8")
