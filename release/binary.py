@@ -1,6 +1,7 @@
 """`python -m release.binary PREFIX FILE`: freezes the kcpp that this Python imports, and packs it into one file."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ SUFFIX = ".exe" if sys.platform == "win32" else ""
 
 def build_starter(prefix: Path, tree: Path = WORK / "starter", *options: str) -> Path:
     settings = ["-DCMAKE_BUILD_TYPE=Release", f"-DKCPP_LLAMA_PREFIX={prefix}", *options]
+    settings += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] if shutil.which("ccache") else []
     for arguments in (["-S", str(HERE / "starter"), "-B", str(tree), "-G", "Ninja", *settings], ["--build", str(tree)]):
         result = subprocess.run(["cmake", *arguments], stdout=subprocess.PIPE, text=True, check=False)
         if result.returncode:
