@@ -1,5 +1,6 @@
 """The release binary, with Mesa's software device for a GPU."""
 
+import os
 import re
 from pathlib import Path
 
@@ -12,6 +13,8 @@ FILE = ROOT / "build/release/kcpp-vulkan"
 
 @pytest.fixture(scope="module")
 def with_vulkan():
+    if given := os.environ.get("KCPP_BINARY"):
+        return Path(given).resolve()
     make("binary", "VULKAN=1", f"BINARY={FILE}")
     return FILE
 
