@@ -1,6 +1,7 @@
 #include "adapter/media/llama_projector.h"
 
 #include "adapter/cache/hashing.h"
+#include "adapter/runner/gguf_header.h"
 #include "adapter/runner/llama_backend.h"
 #include "adapter/runner/state_key.h"
 
@@ -60,6 +61,21 @@ mtmd_context_params parameters_for(const LoadOptions& load) {
     parameters.image_min_tokens = options.least_image_tokens > 0 ? options.least_image_tokens : -1;
     parameters.image_max_tokens = options.most_image_tokens > 0 ? options.most_image_tokens : -1;
     return parameters;
+}
+
+// mtmd counts an Ultravox's rows in two ways, and aborts at the first sound where they differ. With the usual stack
+// of 8 they agree at the width of Whisper large, but not at that of Whisper small or medium.
+bool miscounts_audio_rows(const GgufHeader& header) {
+    constexpr int64_t frames = 3000;
+    const int64_t width = header.number("clip.audio.embedding_length", 0);
+    const int64_t stack = header.number("clip.audio.projector.stack_factor", 0);
+    const bool is_ultravox =
+        header.text("clip.projector_type") == "ultravox" || header.text("clip.audio.projector_type") == "ultravox";
+    if (!is_ultravox || width < 1 || stack < 2) {
+        return false;
+    }
+    const int64_t stride = width * stack;
+    return GGML_PAD(frames / 2 * width, stride) / stride != (frames + stack - 1) / stack / 2;
 }
 
 // Scaled and cut into tiles, or turned into spectra.
@@ -203,6 +219,10 @@ LlamaProjector::LlamaProjector(const LoadOptions& options, std::shared_ptr<llama
     hears = mtmd_support_audio(shared_->context.get());
     if (!sees && !hears) {
         throw LoadFailed(subject + " takes neither images nor audio. Use --no-mmproj");
+    }
+    if (miscounts_audio_rows(GgufHeader(options_.projector))) {
+        throw LoadFailed(subject + " is an Ultravox of a size that llama.cpp cannot run. Choose one that is built on "
+                                   "Whisper large, or use --no-mmproj");
     }
     shares_cores = facts.gpu_layers < facts.layers && !parameters.use_gpu;
     mixes_with_text_ = llama_arch_supports_mixed_batch(llama_arch_from_string(facts.architecture));

@@ -9,7 +9,7 @@ from typing import Any
 
 from kcpp._errors import RequestError
 from kcpp.engine.library import Library
-from kcpp.engine.media import INLINE, Kind
+from kcpp.engine.media import INLINE, Kind, kind_of
 from kcpp.engine.media_settings import MediaSettings
 
 _KEPT_BYTES = 256 << 20
@@ -69,7 +69,8 @@ class OpenMedia:
 
     def _open(self, file: re.Match[str]) -> _Opened:
         data = base64.b64decode(file[2])
-        if file[1] == Kind.IMAGE:
+        # Anyone can type the label, and only a checked picture is safe to give to the projector.
+        if file[1] == Kind.IMAGE or kind_of(data) != Kind.AUDIO:
             from kcpp.engine.pictures import as_ppm  # most workers never need Pillow
 
             data = as_ppm(data, self._settings)

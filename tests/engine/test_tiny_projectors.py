@@ -10,15 +10,25 @@ from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.media import inline
 from kcpp.engine.values import Finished, FinishReason, Request, Text
 from tests.support.engines import complete, complete_all, opened
-from tests.support.media_files import RATE, flac, noise, silent_mp3, tone, wav
+from tests.support.media_files import RATE, encoded, flac, noise, silent_mp3, tone, wav
 from tests.support.scripted import BUILD
-from tests.support.tiny_projectors import KINDS, projector_of_width, tiny_media_model
+from tests.support.tiny_projectors import KINDS, projector_of_width, tiny_media_model, ultravox_of_inner_width
 
 OPENING = "The harbour was quiet that morning, and the ferry had not come. " * 16
 MIDDLE = " Then there is this one: "
 QUESTION = " What do the two have in common, and how do they differ from each other? Say it in plain words, please."
 # Far below what another picture, a wrong position or a wrong mask changes.
 TOLERANCE = 0.1
+
+
+def first_token(model, prompt):
+    """Its likeliest alternatives, and the request's usage."""
+    model.submit(2**32, Request(prompt, GenerationSettings(max_length=1, top_logprobs=8)))
+    scores = []
+    while not isinstance(event := model.wait_event()[1], Finished):
+        scores += event.scores if isinstance(event, Text) else []
+    assert event.reason is FinishReason.LENGTH, event.detail
+    return scores[0].alternatives, event.usage
 
 
 class Subject:
@@ -46,16 +56,12 @@ class Subject:
 
     def check(self, model, *parts):
         """Gives the usage of a request whose first token has the reference's likeliest alternatives."""
-        model.submit(2**32, Request(self.prompt(*parts), GenerationSettings(max_length=1, top_logprobs=8)))
-        scores = []
-        while not isinstance(event := model.wait_event()[1], Finished):
-            scores += event.scores if isinstance(event, Text) else []
-        assert event.reason is FinishReason.LENGTH, event.detail
+        alternatives, usage = first_token(model, self.prompt(*parts))
         expected = self.reference(*parts)
-        assert [each.logprob for each in scores[0].alternatives] == pytest.approx(
-            [expected[each.token] for each in scores[0].alternatives], abs=TOLERANCE
+        assert [each.logprob for each in alternatives] == pytest.approx(
+            [expected[each.token] for each in alternatives], abs=TOLERANCE
         )
-        return event.usage
+        return usage
 
 
 @pytest.fixture(scope="module")
@@ -105,16 +111,31 @@ def test_an_image_of_any_shape_is_read_within_the_token_limits(subjects):
             model.tokenize(inline(wav(tone(440))))
 
 
+def test_a_picture_that_is_labelled_as_audio_is_checked_all_the_same(subjects):
+    picture = inline(noise(0, 3000, 1))
+    unchecked = f"\ufdd1audio:{encoded(b'P6 9000 1 255 ' + bytes(27000))}\ufdd2"
+    with subjects["qwen2vl"].open() as model:
+        assert model.tokenize(picture.replace("image:", "audio:")) == model.tokenize(picture)
+        with pytest.raises(RequestError, match="attachment 1: the image is damaged"):
+            model.tokenize(unchecked)
+
+
+def test_an_ultravox_on_which_llama_cpp_would_abort_is_refused(subjects, tmp_path):
+    projector = ultravox_of_inner_width(tmp_path / "medium.gguf", 32)
+    with pytest.raises(ModelError, match=r"medium\.gguf is an Ultravox of a size that llama\.cpp cannot run"):
+        opened(subjects["ultravox"].path, mmproj=str(projector))
+
+
 def test_audio_comes_in_three_formats_and_within_its_limit(subjects):
     with subjects["ultravox"].open(most_audio_seconds=40) as model:
 
         def reply(file):
-            text, finished = complete(model, inline(file) + QUESTION, temperature=0, max_length=6)
-            assert finished.reason is FinishReason.LENGTH, finished.detail
-            return text
+            return [each.logprob for each in first_token(model, inline(file) + "?")[0]]
 
-        assert reply(flac(tone(900))) == reply(wav(tone(900))) == reply(wav(tone(900), channels=2))
-        assert reply(silent_mp3(1)) == reply(wav(tone(0, RATE))) != reply(wav(tone(900)))
+        sound, silence = (pytest.approx(reply(wav(each)), abs=0.01) for each in (tone(900), tone(0, RATE)))
+        assert reply(flac(tone(900))) == sound
+        assert reply(wav(tone(900), channels=2)) == sound
+        assert sound != reply(silent_mp3(1)) == silence
         assert reply(wav(tone(900, RATE // 10)))
         assert reply(wav(tone(900, 35 * 8000), rate=8000))
         for file, cause in (

@@ -1,5 +1,6 @@
 """Tiny random models that see or hear, each beside its projector, for the ways in which llama.cpp reads media."""
 
+import functools
 from pathlib import Path
 
 import gguf
@@ -11,8 +12,9 @@ from tests.support import tiny_models as text
 KINDS = ("qwen2vl", "qwen35", "gemma3", "ultravox")
 
 _WIDTH, _PATCH = 32, 8
-# With the real Ultravox's stack of 8, llama.cpp miscounts the tokens and aborts.
-_MEL_BINS, _AUDIO_POSITIONS, _STACK = 80, 1500, 4
+_MEL_BINS, _AUDIO_POSITIONS, _STACK = 80, 1500, 8
+# llama.cpp's count of rows depends on the width, and is the same at this one as at Whisper large's 1,280.
+_AUDIO_WIDTH = 40
 
 
 def tiny_media_model(kind: str, folder: Path) -> tuple[Path, Path]:
@@ -27,6 +29,10 @@ def tiny_media_model(kind: str, folder: Path) -> tuple[Path, Path]:
 
 def projector_of_width(path: Path, width: int) -> Path:
     return _projector(path, _gemma3_projector, width)
+
+
+def ultravox_of_inner_width(path: Path, inner: int) -> Path:
+    return _projector(path, functools.partial(_ultravox_projector, inner=inner), text.WIDTH)
 
 
 def _projector(path, add_parts, width):
@@ -44,30 +50,30 @@ class _Projector(text.Builder):
         self.random = np.random.default_rng(2)
 
     def bias(self, name, *shape):
-        self.add(f"{name}.bias", np.zeros(shape or _WIDTH))
+        self.add(f"{name}.bias", np.zeros(shape))
 
     def kernel(self, name, *shape, dtype=np.float32):
         values = self.random.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))
         self.writer.add_tensor(name, values.astype(dtype))
 
-    def encoder(self, modality, projector_type, width):
+    def encoder(self, modality, projector_type, width, inner=_WIDTH):
         """One layer, under the keys and names of "vision" or "audio"."""
         self.writer.add_string("clip.projector_type", projector_type)
         self.writer.add_bool(f"clip.has_{modality}_encoder", True)
         self.writer.add_float32(f"clip.{modality}.attention.layer_norm_epsilon", 1e-6)
-        sizes = {"embedding_length": _WIDTH, "feed_forward_length": 2 * _WIDTH, "projection_dim": width}
+        sizes = {"embedding_length": inner, "feed_forward_length": 2 * inner, "projection_dim": width}
         for key, value in (sizes | {"block_count": 1, "attention.head_count": 1}).items():
             self.writer.add_uint32(f"clip.{modality}.{key}", value)
         block = f"{modality[0]}.blk.0"
         for name in (f"{block}.ln1", f"{block}.ln2", f"{modality[0]}.post_ln"):
-            self.norm(name, _WIDTH)
-            self.bias(name)
+            self.norm(name, inner)
+            self.bias(name, inner)
         for name in ("attn_q", "attn_k", "attn_v", "attn_out"):
-            self.matrix(f"{block}.{name}", _WIDTH, _WIDTH)
+            self.matrix(f"{block}.{name}", inner, inner)
             if (modality, name) != ("audio", "attn_k"):
-                self.bias(f"{block}.{name}")
-        self.matrix(f"{block}.ffn_up", 2 * _WIDTH, _WIDTH)
-        self.matrix(f"{block}.ffn_down", _WIDTH, 2 * _WIDTH)
+                self.bias(f"{block}.{name}", inner)
+        self.matrix(f"{block}.ffn_up", 2 * inner, inner)
+        self.matrix(f"{block}.ffn_down", inner, 2 * inner)
 
     def vision(self, projector_type, width, image_size):
         self.encoder("vision", projector_type, width)
@@ -96,18 +102,18 @@ def _gemma3_projector(projector, width):
     projector.matrix("mm.input_projection", _WIDTH, width)
 
 
-def _ultravox_projector(projector, width):
-    projector.encoder("audio", "ultravox", width)
+def _ultravox_projector(projector, width, inner=_AUDIO_WIDTH):
+    projector.encoder("audio", "ultravox", width, inner)
     projector.writer.add_audio_num_mel_bins(_MEL_BINS)
     projector.writer.add_audio_stack_factor(_STACK)
-    for number, inputs in ((1, _MEL_BINS), (2, _WIDTH)):
-        projector.kernel(f"a.conv1d.{number}.weight", _WIDTH, inputs, 3, dtype=np.float16)
-        projector.bias(f"a.conv1d.{number}", _WIDTH, 1)
-    projector.matrix("a.position_embd", _AUDIO_POSITIONS, _WIDTH)
-    projector.norm("mm.a.norm_pre", _STACK * _WIDTH)
-    projector.matrix("mm.a.mlp.1", 2 * _WIDTH, _STACK * _WIDTH)
-    projector.norm("mm.a.norm_mid", _WIDTH)
-    projector.matrix("mm.a.mlp.2", width, _WIDTH)
+    for number, inputs in ((1, _MEL_BINS), (2, inner)):
+        projector.kernel(f"a.conv1d.{number}.weight", inner, inputs, 3, dtype=np.float16)
+        projector.bias(f"a.conv1d.{number}", inner, 1)
+    projector.matrix("a.position_embd", _AUDIO_POSITIONS, inner)
+    projector.norm("mm.a.norm_pre", _STACK * inner)
+    projector.matrix("mm.a.mlp.1", 2 * inner, _STACK * inner)
+    projector.norm("mm.a.norm_mid", inner)
+    projector.matrix("mm.a.mlp.2", width, inner)
 
 
 def _dense(model):
