@@ -112,6 +112,7 @@ def test_reranking_sorts_by_score(server):
 @pytest.mark.parametrize(
     ("path", "body", "message"),
     [
+        ("/v1/rerank", {"query": "a " * 50000, "documents": ["a"] * 30000}, "query: is too long for 30000 documents"),
         ("/v1/embeddings", {}, "input: Field required"),
         ("/v1/embeddings", {"input": []}, "input: should have at least one"),
         ("/v1/embeddings", {"input": ["a", [1]]}, "input: should be a text"),

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import Field, field_validator
 
+from kcpp._errors import RequestError
 from kcpp._settings import INT32_MAX, Aliases
 from kcpp.engine.embedding_values import EmbedRequest
 from kcpp.server.bodies import read_body
@@ -16,6 +17,8 @@ from kcpp.server.unsupported import refuse_unsupported
 routes = web.RouteTableDef()
 
 _UNSUPPORTED = {"max_tokens_per_doc": (), "max_chunks_per_doc": (1,), "rank_fields": ([], ["text"])}
+# The query is tokenized with each document, before anything can be cut off or cancelled.
+_MOST_QUERY_CHARACTERS = 1 << 26
 _RESULT = {"index": 1, "relevance_score": 0.99, "logit": 4.6, "truncated_tokens": 0}
 
 
@@ -59,6 +62,8 @@ async def rerank(request: web.Request) -> web.Response:
     body = await read_body(request)
     refuse_unsupported(body, _UNSUPPORTED)
     fields = _RerankFields.parse(body)
+    if len(fields.query) * len(fields.documents) > _MOST_QUERY_CHARACTERS:
+        raise RequestError(f"is too long for {len(fields.documents)} documents; shorten it, or send fewer", "query")
     result = await compute(request, EmbedRequest(fields.documents, fields.query, truncate=fields.truncate))
     logits = [vectors[0][0] for vectors in result]
     results = [
