@@ -9,7 +9,7 @@ from tests.support.conversations import WEATHER, WEATHER_FUNCTION, WEATHER_TOOL,
 from tests.support.media_files import data_url, encoded, noise, tone, wav
 from tests.support.scripted import scripted_model
 from tests.support.servers import Server
-from tests.support.tiny_projectors import projector_of_width
+from tests.support.tiny_projectors import projector_of_width, tiny_media_model
 
 CAT, DOG, BELL = noise(1), noise(2), wav(tone(440))
 PICTURE_TOKENS, SOUND_TOKENS = 26, 24
@@ -120,6 +120,15 @@ def test_the_info_routes_say_what_the_model_takes(server, instant_server):
         assert each.get("/props").json()["modalities"] == {"vision": takes, "audio": takes}
         assert ("vision" in each.post("/api/show", {}).json()["capabilities"]) == takes
         assert ("image" in each.get("/v1/models").json()["data"][0]["architecture"]["input_modalities"]) == takes
+
+
+def test_a_sound_reaches_llama_cpp_and_is_cached(tmp_path):
+    model, _ = tiny_media_model("ultravox", tmp_path)
+    with contextlib.closing(Server(model, "--threads", 1, scripted=False)) as hearing:
+        plain = chat(hearing, text("What is it?")).usage
+        first, again = (chat(hearing, as_audio(BELL), text("What is it?")).usage for _ in range(2))
+    assert first.prompt_tokens >= plain.prompt_tokens + 187  # what a real Ultravox makes of up to 30 s
+    assert again.prompt_tokens_details.cached_tokens == first.prompt_tokens - 1
 
 
 def refusal(server, route, body):
