@@ -32,6 +32,11 @@ set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 add_subdirectory("${LLAMA_CPP_SOURCE}" upstream EXCLUDE_FROM_ALL)
 include(cpu_hook/patch.cmake)
 
+# Each of the chat parsers would take seconds only to read the same headers.
+file(GLOB parsers "${LLAMA_CPP_SOURCE}/common/parsers/*.cpp")
+set_source_files_properties(${parsers} TARGET_DIRECTORY llama-common PROPERTIES UNITY_GROUP parsers)
+set_target_properties(llama-common PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
 # Our own file names keep these apart from any other llama.cpp loaded in the same process.
 set(libraries ggml-base ggml llama llama-common mtmd)
 foreach(library IN LISTS libraries)
