@@ -79,9 +79,9 @@ class Workspace(ctk.CTkFrame):
         self._running = StatusPage(self, self._open_browser, lambda: self._go_to(MODEL), self._go_to_setting)
         self._settings = SettingsPage(self, self._setup)
         self._sharing = SharingPage(self, self._setup, self._load, self.tell)
-        self._pages = {MODEL: self._models, STATUS: self._running, SHARING: self._sharing}
+        self._pages: dict[str, Any] = {MODEL: self._models, STATUS: self._running, SHARING: self._sharing}
         self._pages[APPEARANCE] = AppearancePage(self, self._window)
-        self._page = self._models
+        self._page: Any = self._models
 
         bar = frame(self)
         bar.grid(row=1, column=1, sticky="ew")
@@ -208,7 +208,7 @@ class Workspace(ctk.CTkFrame):
     def _open_browser(self) -> None:
         url = self._status.url
         advice = f"No browser could be opened. Open one yourself, and go to {url}"
-        Background(self).run(lambda: open_browser(url), lambda opened: opened or self.tell(advice), self.tell)
+        Background(self).run(lambda: open_browser(url), lambda opened: None if opened else self.tell(advice), self.tell)
 
     def _follow(self) -> None:
         assert self._server
