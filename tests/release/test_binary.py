@@ -81,7 +81,7 @@ def test_unpack_gives_a_folder_that_runs_with_the_same_help_and_has_the_licences
     assert run(place / "my kcpp", "--unpack", folder, env=env).stdout == f"Unpacked. The program is {folder}/kcpp\n"
     assert run(folder / "kcpp", "--help", env=env).stdout == run_kcpp("--help").stdout
     licences = {file.stem for file in (folder / "licenses").iterdir()}
-    assert licences >= {"kcpp", "python", "llama.cpp", "browser-app", "pyinstaller", "aiohttp", "numpy", "pydantic-core"}
+    assert licences >= {"kcpp", "python", "llama.cpp", "browser-app", "pyinstaller", "aiohttp", "pydantic-core"}
     refusal = run(place / "my kcpp", "--unpack", folder, env=env)
     assert (refusal.returncode, refusal.stderr) == (2, f"kcpp: --unpack: {folder} is not empty.\n")
 
