@@ -51,9 +51,7 @@ class Origins:
             response.headers["Access-Control-Max-Age"] = "600"
 
     def _allows(self, origin: str, request: web.Request) -> bool:
-        # Whatever the scheme, since a proxy in front may add TLS.
-        is_own = origin.lower().partition("://")[2] == request.host.lower()
-        return (is_own and origin.isascii()) or "*" in self._origins or origin.lower() in self._origins
+        return is_own_origin(origin, request) or "*" in self._origins or origin.lower() in self._origins
 
     def _refusal(self, template: str, sent: str) -> web.HTTPError:
         # The owner may paste the advice into a shell, so it holds only what a real name can.
@@ -63,6 +61,11 @@ class Origins:
             self._noted.add(message)
             self._note(f"{message} if you trust it.")
         return web.HTTPForbidden(text=message)
+
+
+def is_own_origin(origin: str, request: web.Request) -> bool:
+    """Whatever the scheme, since a proxy in front may add TLS."""
+    return origin.isascii() and origin.lower().partition("://")[2] == request.host.lower()
 
 
 def _is_address(name: str) -> bool:

@@ -45,6 +45,13 @@ def test_every_route_needs_the_password_and_with_none_serves_only_this_computer(
     assert guarded.call("GET", "library")["items"]
 
 
+def test_a_site_that_may_use_the_model_cannot_read_the_stories():
+    with contextlib.closing(Server(None, "--nomodel", "--alloworigin", "*")) as server:
+        refused = Tab(server).request("GET", "backup", headers={"Origin": "https://elsewhere.invalid"})
+        assert (refused.status_code, "--password" in refused.text) == (403, True)
+        assert Tab(server).request("GET", "stories", headers={"Origin": server.url}).status_code == 200
+
+
 @pytest.mark.parametrize(
     ("peer", "is_ours"),
     [("127.0.0.1", True), ("::1", True), ("::ffff:127.0.0.1", True), ("192.0.2.7", True), ("192.0.2.8", False)],

@@ -6,6 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from kcpp.server.errors import error_response
+from kcpp.server.origins import is_own_origin
 from kcpp.server.routing import route_path
 from kcpp.server.settings import AccessSettings
 from kcpp.server.state import STATE
@@ -18,6 +19,9 @@ _PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Real-IP", "CF-Connec
 _NEEDS_A_PASSWORD = (
     "This server has no password, so it keeps its stories from other computers: anyone on the network could read them. "
     "Start kcpp with --password KEY"
+)
+_NOT_FOR_OTHER_SITES = (
+    "--alloworigin opens the model to other sites, but not the stories. For those, start kcpp with --password KEY"
 )
 
 
@@ -34,8 +38,11 @@ def comes_from_this_computer(request: web.Request) -> bool:
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     if not route_path(request).startswith(PREFIX):
         return await handler(request)
-    if not request.app[STATE].flags[AccessSettings].password and not comes_from_this_computer(request):
-        raise web.HTTPForbidden(text=_NEEDS_A_PASSWORD)
+    if not request.app[STATE].flags[AccessSettings].password:
+        if not comes_from_this_computer(request):
+            raise web.HTTPForbidden(text=_NEEDS_A_PASSWORD)
+        if "Origin" in request.headers and not is_own_origin(request.headers["Origin"], request):
+            raise web.HTTPForbidden(text=_NOT_FOR_OTHER_SITES)
     try:
         request.app[WORKSPACE].tidy_once()
         return await handler(request)
