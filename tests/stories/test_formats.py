@@ -209,6 +209,19 @@ def test_a_backup_restores_everything_and_replaces_nothing(store, rich_story):
     assert store(library.preferences) == {"theme": "light"}
 
 
+def test_a_story_too_large_to_import_is_written_without_its_scores(store, rich_story, monkeypatch):
+    story_id, other = rich_story.story.id, store.another()
+    scores = [{"start": 0, "end": 1, "p": 1, "top": []}] * 5000
+    store(nodes.add_scores, story_id, next(iter(rich_story.scores)), scores)
+    for module in ("own", "archive", "importing"):
+        monkeypatch.setattr(f"kcpp.stories.formats.{module}.LARGEST_FILE", 100_000)
+    store(own.write_backup, backup := io.BytesIO())
+    for content in (backup.getvalue(), store(own.export_story, story_id)):
+        restored = other(stories.whole, story_from(other, "saved", content).id)
+        assert [each.text for each in restored.nodes] == [each.text for each in rich_story.nodes]
+        assert restored.scores == {}
+
+
 def test_an_import_that_is_repeated_happens_once(store):
     assert take_in(store, "a.txt", "Once", "key") == take_in(store, "a.txt", "Once", "key")
     assert len(store(stories.summaries)) == 1

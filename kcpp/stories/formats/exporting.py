@@ -29,7 +29,7 @@ class Export:
 def export_story(db: Db, story_id: str, form: str) -> Export:
     story = stories.get(db, story_id)
     if form == "json":
-        return Export(story.title, ".json", own.export_story(db, story_id).encode())
+        return Export(story.title, ".json", own.export_story(db, story_id))
     if form not in ("markdown", "text"):
         raise RequestError("should be json, markdown or text", "format")
     heading = f"# {story.title}\n\n" if form == "markdown" and story.title else ""

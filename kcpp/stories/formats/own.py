@@ -2,7 +2,7 @@
 
 import base64
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, Literal
 
 from pydantic import Base64Bytes, StrictFloat, StrictInt, field_validator
@@ -11,7 +11,7 @@ from kcpp._errors import RequestError
 from kcpp.stories import files, library, stories
 from kcpp.stories.database import Db
 from kcpp.stories.files import File
-from kcpp.stories.formats.archive import Archive
+from kcpp.stories.formats.archive import LARGEST_FILE, Archive
 from kcpp.stories.formats.bundle import Bundle
 from kcpp.stories.items import BUILT_IN_PREFIX, Item, Lenient
 from kcpp.stories.reading import Json, compact, parse
@@ -109,6 +109,14 @@ def _story_as_json(whole: WholeStory) -> Json:
     }
 
 
+def _that_imports_back(whole: WholeStory, written: Callable[[Json], str]) -> bytes:
+    """Scores take a hundred times the room of their text. They stay out of a file that would be too large to import."""
+    story = _story_as_json(whole)
+    if len(data := written(story).encode()) <= LARGEST_FILE:
+        return data
+    return written(story | {"scores": {}}).encode()
+
+
 def _document(items: Sequence[Item], **others: object) -> str:
     return compact({"format": "kcpp", "version": VERSION, "items": [item.model_dump() for item in items]} | others)
 
@@ -119,12 +127,12 @@ def _with_data(db: Db, file_ids: Sequence[str | None]) -> Iterator[Json]:
         yield {"id": file_id, "name": file.name, "data": base64.b64encode(file.data).decode()}
 
 
-def export_story(db: Db, story_id: str) -> str:
+def export_story(db: Db, story_id: str) -> bytes:
     """With its branches, its scores, its attachments and all that it uses of the library."""
     whole = stories.whole(db, story_id)
     items = [item for item in library.used_by(db, whole.story).values() if not item.id.startswith(BUILT_IN_PREFIX)]
     attached = list(_with_data(db, [*whole.file_ids, *(item.avatar for item in items)]))
-    return _document(items, stories=[_story_as_json(whole)], files=attached)
+    return _that_imports_back(whole, lambda story: _document(items, stories=[story], files=attached))
 
 
 def export_item(db: Db, item: Item) -> str:
@@ -137,6 +145,6 @@ def write_backup(db: Db, destination: IO[bytes]) -> None:
         attached = [dict(row) for row in db.execute("SELECT id, name FROM files")]
         archive.writestr(INDEX, _document(library.own_items(db), files=attached, preferences=library.preferences(db)))
         for number, (story_id,) in enumerate(db.execute("SELECT id FROM stories ORDER BY created").fetchall(), 1):
-            archive.writestr(f"stories/{number}.json", compact(_story_as_json(stories.whole(db, story_id))))
+            archive.writestr(f"stories/{number}.json", _that_imports_back(stories.whole(db, story_id), compact))
         for each in attached:
             archive.writestr(f"files/{each['id']}", files.get(db, each["id"]).data)
