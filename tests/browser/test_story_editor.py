@@ -137,6 +137,13 @@ def test_a_failure_is_shown_and_the_text_stays(open_story):
     story.holds("Once [[!fail]]")
 
 
+def test_a_model_that_cannot_fill_in_names_the_switch(open_story, real_server):
+    story = open_story("Head tail", server=real_server, fill_in=True)
+    story.press("ArrowLeft", "Alt+Enter")
+    expect(story.page.get_by_role("alert")).to_contain_text("Show what follows the marker")
+    story.holds("Head tail")
+
+
 def test_an_adventure_takes_turns_on_a_phone(open_story):
     phone = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
     story = open_story("A cave.", "adventure", context=phone, memory="[[>It is dark.\n> You run]]", sampler={})

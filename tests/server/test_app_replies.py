@@ -123,11 +123,27 @@ def test_a_story_grows_at_a_marker_and_an_adventure_stops_before_the_next_action
     assert tab.create("adventure").reply("[[>It opens.\n> You enter]]")["text"] == "It opens."
 
 
+def test_a_marker_s_reply_reads_what_follows_only_when_it_fills_in(tab):
+    story = tab.create("story", [node("Head tail")], sampler={"max_length": 2})
+    root = story.fields()["leaf"]
+
+    def tokens_read(**fields):
+        story.set(**fields)
+        return story.reply(parent=root, at=5)["stats"]["prompt_tokens"]
+
+    plain = tokens_read()
+    assert tokens_read(fill_in=True) == plain + len("tail") + 3 == story.preview(leaf=root, at=5)["tokens"]
+    assert tokens_read(instruct=True) == story.preview(leaf=root, at=5)["tokens"]
+    assert story.prompt(leaf=root, at=5).endswith("Head ")
+    assert "Write the story" in story.prompt(leaf=root, at=5)
+
+
 def test_a_reply_adds_no_line_breaks_to_a_blank_line(tab):
     story = tab.create("story")
     reply = story.reply("[[\n\n\n\nOne\n\nTwo]]\n\n")
     assert (reply["text"], len(story.scores(reply["id"]))) == ("One\n\nTwo", 8)
     assert story.reply("[[\n\nThree]]")["text"] == "\n\nThree"
+    assert tab.create("story", instruct=True, memory="[[>\nFour]]").reply("Once\n\n")["text"] == "Four"
 
 
 def test_text_cannot_build_on_a_reply_that_still_grows(tab):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from aiohttp import web
 
-from kcpp._errors import EngineError, KcppError
+from kcpp._errors import EngineError, KcppError, RequestError
 from kcpp.engine.remote import Generation
-from kcpp.engine.values import Finished, Reading, Request, Text
+from kcpp.engine.values import Chat, Finished, Reading, Request, Text
 from kcpp.server.errors import Failure
 from kcpp.server.jobs import Job
 from kcpp.server.state import Served, ServerState
@@ -21,6 +21,13 @@ from kcpp.stories.prompt.assembly import material_at
 from kcpp.stories.records import Node
 
 _MOST_STORIES_REMEMBERED = 32
+_CANNOT_FILL_IN = "This model cannot fill in the middle. Turn off “Show what follows the marker” in the Context tab"
+
+
+def _ends_in_a_blank_line(prompt: object) -> bool:
+    if isinstance(prompt, Chat) and prompt.messages and prompt.messages[-1]["role"] == "assistant":
+        prompt = prompt.messages[-1]["content"]
+    return isinstance(prompt, str) and prompt.endswith("\n\n")
 
 
 class Writing:
@@ -75,7 +82,7 @@ class Writing:
             del last_read[next(iter(last_read))]
 
         async def follow(reply: Reply, request: Request) -> None:
-            reply.follows_a_blank_line = isinstance(request.prompt, str) and request.prompt.endswith("\n\n")
+            reply.follows_a_blank_line = _ends_in_a_blank_line(request.prompt)
             try:
                 async with served.model.generate(request) as generation:
                     stopping = asyncio.create_task(reply.stop_asked.wait())
@@ -85,7 +92,8 @@ class Writing:
                     finally:
                         stopping.cancel()
             except KcppError as error:
-                reply.end("error", str(error))
+                cannot_fill_in = isinstance(error, RequestError) and error.field == "suffix"
+                reply.end("error", _CANNOT_FILL_IN if cannot_fill_in else str(error))
 
         self._has_reached_the_model = True
         await asyncio.gather(*map(follow, self.replies, prepared.request.replies()))

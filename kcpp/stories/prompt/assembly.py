@@ -24,6 +24,7 @@ from kcpp.stories.tree import path_to, split_at, text_along, units
 _SPARE_WITH_SHIFT = 1 / 8
 _SPARE_WITHOUT = 1 / 3
 _MOST_RESERVED = 2048
+_FILL_IN_MARKS = 3  # the tokens that open the prefix, the suffix and the middle
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ async def assemble(material: Material, reply: Node, target: Target) -> Assembled
         head = [part for part in head if part.kind != "examples"]
 
     suffix = history.suffix[: target.context]
-    suffix_tokens = min(await counter.count(suffix), target.context // 4) if suffix else 0
+    suffix_tokens = min(await counter.count(suffix), target.context // 4) + _FILL_IN_MARKS if suffix else 0
     limit = target.context - target.reserved - suffix_tokens
     fixed = [*head, *(insert.part for insert in inserts)]
     room = limit - sum(await counter.counts([part.text for part in fixed]))
