@@ -84,6 +84,9 @@ class ChatPage:
     def wait_until_idle(self) -> None:
         expect(self.button("Send")).to_be_visible()
 
+    def warns_before_closing(self) -> bool:
+        return self.page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
     def set_with_next_request(self, **fields) -> None:
         """Adds to the changes that go with the next request for a reply."""
 

@@ -33,6 +33,27 @@ def test_a_refused_change_can_be_discarded_without_losing_the_message(chat):
     expect(chat.texts).to_have_text(["say [[kept]]", "kept"])
 
 
+def test_discarding_a_refused_setting_keeps_what_was_written_since(open_story):
+    story = open_story("Once")
+    story.button("Settings").click()
+    story.page.locator(".section-title", has_text="Steering").click()
+    story.page.get_by_label("Logit bias", exact=True).fill("5")
+    expect(story.page.get_by_role("alert")).to_contain_text("logit_bias")
+    story.box.press_sequentially(" upon a time")
+    story.page.evaluate("dispatchEvent(new Event('pagehide'))")
+    story.button("Discard the change").click()
+    story.holds("Once upon a time")
+    assert "logit_bias" not in story.stored.fields()["sampler"]
+
+    story.page.route(SAVES, lambda route: route.fulfill(status=400, json={"error": {"message": "No"}}))
+    story.box.press("!")
+    story.button("Discard the change").click()
+    story.button("Cancel").click()
+    story.page.unroute(SAVES)
+    story.button("Try again").click()
+    story.holds("Once upon a time!")
+
+
 @pytest.mark.parametrize(
     ("response", "shown"),
     [
@@ -71,7 +92,7 @@ def test_unsaved_changes_follow_the_user_to_another_chat_and_guard_the_tab(open_
     chat.box.fill("not lost")
     chat.button("New chat").click()
     expect(chat.alert).to_contain_text("“Left behind” is not saved yet")
-    assert chat.page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    assert chat.warns_before_closing()
     chat.page.unroute(SAVES)
     chat.until(lambda: stored.fields()["draft"], "not lost")
 

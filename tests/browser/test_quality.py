@@ -73,12 +73,17 @@ def test_the_theme_follows_the_system_until_one_is_chosen(chat):
     expect(root).to_have_css("color-scheme", "light")
 
 
-def test_the_first_load_is_small_and_its_policy_strict(chat, scripted_server):
-    chat.have_model_say("No code, no maths")
-    loaded = chat.page.evaluate("performance.getEntriesByType('resource').map((each) => new URL(each.name).pathname)")
-    answers = [scripted_server.get(path) for path in {"/", *loaded} if not path.startswith("/app/")]
+def bytes_loaded(page, server):
+    loaded = page.evaluate("performance.getEntriesByType('resource').map((each) => new URL(each.name).pathname)")
+    answers = [server.get(path) for path in {"/", *loaded} if not path.startswith("/app/")]
     assert any(answer.url.endswith(".js") for answer in answers)
-    assert sum(len(gzip.compress(answer.content, 6)) for answer in answers) <= FIRST_LOAD_BYTES
+    return sum(len(gzip.compress(answer.content, 6)) for answer in answers)
+
+
+def test_the_first_load_is_small_and_its_policy_strict(chat, open_story, scripted_server):
+    chat.have_model_say("No code, no maths")
+    assert bytes_loaded(chat.page, scripted_server) <= FIRST_LOAD_BYTES
+    assert bytes_loaded(open_story("Once").page, scripted_server) <= FIRST_LOAD_BYTES
 
     policy = scripted_server.get("/").headers["Content-Security-Policy"]
     sources = {source for rule in policy.split(";") for source in rule.split()[1:]}

@@ -44,13 +44,18 @@ def test_the_app_works_without_the_browsers_storage(chat):
 
 def test_the_page_outlives_the_servers_death(open_chat, scripted_file, tmp_path):
     with contextlib.closing(Server(scripted_file, home=tmp_path)) as first:
-        chat = open_chat(first)
+        chat, held = open_chat(first), []
         chat.send("Talk without end")
         expect(chat.reply_text).to_have_text(LONG_ENOUGH_TO_BE_SAVED)
         first.process.kill()
         expect(chat.alert).to_contain_text("The server cannot be reached")
         expect(chat.header).to_contain_text("Not connected")
+        chat.page.route(SAVES, lambda route: held.append(route))  # noqa: PLW0108 (Playwright cannot wrap a builtin)
         chat.box.fill("typed while it was gone")
+        assert chat.warns_before_closing()
+        chat.until(lambda: len(held), 1)
+        held[0].abort()
+        chat.page.unroute(SAVES)
 
     with contextlib.closing(Server(scripted_file, "--port", first.url.rpartition(":")[2], home=tmp_path)):
         expect(chat.reply).to_contain_text("Unfinished")
@@ -101,3 +106,30 @@ def test_messages_sent_from_two_tabs_both_stay(open_stored):
     chat.button("Previous version").click()
     chat.button("Get a reply").click()
     expect(chat.texts).to_have_text(["Hello", "Hi", "say [[mine]]", "mine"])
+
+
+def test_keeping_one_change_does_not_overwrite_another_unasked(open_stored):
+    chat = open_stored("Hello", "Hi")
+    stored = chat.stored
+    chat.page.route(SAVES, lambda route: route.abort())
+    chat.send("say [[mine]]")
+    chat.button("Settings").click()
+    chat.page.get_by_label("System prompt").fill("mine")
+    stored.reply("say [[theirs]]")
+    stored.set(system_prompt="theirs")
+    chat.page.unroute(SAVES)
+    chat.button("Keep mine").click()
+    expect(chat.alert).to_contain_text("the system prompt")
+    assert stored.fields()["system_prompt"] == "theirs"
+
+
+def test_an_unsaved_edit_guards_the_tab_and_comes_back_after_escape(open_stored):
+    chat = open_stored("Hello", "Hi")
+    editor = chat.page.get_by_role("textbox", name="Edited text")
+    chat.box.press("ArrowUp")
+    editor.fill("A long second thought")
+    assert chat.warns_before_closing()
+    editor.press("Escape")
+    assert not chat.warns_before_closing()
+    chat.button("Undo", chat.notices).click()
+    expect(editor).to_have_value("A long second thought")

@@ -17,6 +17,8 @@ export class ServerError extends Error {
     /** 0 when there was no answer. */
     readonly status: number,
     readonly conflict?: Conflict,
+    /** The part of the request that was refused, such as `set.sampler`. */
+    readonly param?: string | null,
   ) {
     super(message);
   }
@@ -36,7 +38,7 @@ export async function errorOf(response: Response): Promise<ServerError> {
   const body = await response.json().catch(() => null);
   const reason: unknown = body?.error?.message;
   const text = typeof reason === "string" ? reason : `The server answered ${response.status} ${response.statusText}`;
-  return new ServerError(text.trim().replace(/(?<![.!?])$/, "."), response.status, body?.conflict);
+  return new ServerError(text.trim().replace(/(?<![.!?])$/, "."), response.status, body?.conflict, body?.error?.param);
 }
 
 /** Anything but a success throws a `ServerError`. */

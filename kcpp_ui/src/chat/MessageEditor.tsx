@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button } from "../controls/Button";
+import { toast } from "../controls/toast";
 import type { TreeNode } from "../state/tree";
 import { focusMainInput, hasModifier, isComposing } from "../util/input";
 import type { Chat } from "./chat";
@@ -7,6 +8,7 @@ import { GrowingBox } from "./GrowingBox";
 
 /** By node: edits that were left for another message or chat, and neither saved nor cancelled. */
 const unfinished = new Map<string, string>();
+window.addEventListener("beforeunload", (event) => unfinished.size > 0 && event.preventDefault());
 
 export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
   const { role, files, text: present } = node.data.value;
@@ -24,7 +26,8 @@ export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
   }, []);
 
   function type(typed: string) {
-    unfinished.set(node.id, typed);
+    if (typed === present) unfinished.delete(node.id);
+    else unfinished.set(node.id, typed);
     setText(typed);
   }
 
@@ -32,6 +35,15 @@ export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
     unfinished.delete(node.id);
     chat.editing.value = null;
     focusMainInput();
+  }
+
+  function cancel() {
+    close();
+    const run = () => {
+      unfinished.set(node.id, text);
+      chat.editing.value = node;
+    };
+    if (text !== original.current) toast("Discarded the edit.", { label: "Undo", run });
   }
 
   function save() {
@@ -47,7 +59,7 @@ export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
 
   function handleKey(event: KeyboardEvent) {
     if (isComposing(event)) return;
-    if (event.key === "Escape") close();
+    if (event.key === "Escape") cancel();
     else if (event.key === "Enter" && hasModifier(event)) (isOwn ? send : save)();
     else return;
     event.preventDefault();
@@ -66,7 +78,7 @@ export function MessageEditor({ chat, node }: { chat: Chat; node: TreeNode }) {
           {clashes && "Another tab has changed this message. "}
           {isOwn ? "Sending starts a new branch." : "The text before the edit is kept."}
         </span>
-        <Button onClick={close}>Cancel</Button>
+        <Button onClick={cancel}>Cancel</Button>
         <Button kind={isOwn ? "plain" : "primary"} onClick={save}>
           Save
         </Button>

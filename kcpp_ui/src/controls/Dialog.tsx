@@ -83,6 +83,10 @@ export function askToConfirm(title: string, text: string, action: string): Promi
   ));
 }
 
+export function askToDiscard(): Promise<boolean> {
+  return askToConfirm("Discard the changes?", "They have not been saved.", "Discard");
+}
+
 interface Question {
   title: string;
   label: string;

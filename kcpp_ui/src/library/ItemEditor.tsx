@@ -2,7 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 import { newId, ServerError } from "../api/http";
 import type { Item } from "../api/types";
 import { Button } from "../controls/Button";
-import { askToConfirm, Dialog, showDialog } from "../controls/Dialog";
+import { askToDiscard, Dialog, showDialog } from "../controls/Dialog";
 import { TextArea, TextField } from "../controls/fields";
 import { Notice } from "../controls/Notice";
 import { toastError } from "../controls/toast";
@@ -50,7 +50,7 @@ function ItemEditor({ first, close }: { first: Draft; close: (id: string | null)
   }
 
   async function leave() {
-    if (!isChanged || (await askToConfirm("Discard the changes?", "They have not been saved.", "Discard"))) close(null);
+    if (!isChanged || (await askToDiscard())) close(null);
   }
 
   async function changePicture() {

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { download, newId } from "../api/http";
 import type { Ban, Item } from "../api/types";
 import { Button, IconButton } from "../controls/Button";
-import { Dialog, showDialog } from "../controls/Dialog";
+import { askToDiscard, Dialog, showDialog } from "../controls/Dialog";
 import { Section, Switch, TextArea, TextField } from "../controls/fields";
 import { Menu } from "../controls/Menu";
 import { Notice } from "../controls/Notice";
@@ -113,7 +113,8 @@ function edit(list: BanList): Promise<boolean> {
 
 function ListEditor({ list, close }: { list: BanList; close: (isSaved: boolean) => void }) {
   const [name, setName] = useState(list.name);
-  const [text, setText] = useState(list.data.phrases.map(textOf).join("\n"));
+  const saved = list.data.phrases.map(textOf).join("\n");
+  const [text, setText] = useState(saved);
   const [failure, setFailure] = useState<Error | null>(null);
 
   function save() {
@@ -124,16 +125,20 @@ function ListEditor({ list, close }: { list: BanList; close: (isSaved: boolean) 
     saveItem({ ...list, name: name.trim() || "Ban list", data }).then(() => close(true), setFailure);
   }
 
+  async function leave() {
+    if (text === saved || (await askToDiscard())) close(false);
+  }
+
   const footer = (
     <>
-      <Button onClick={() => close(false)}>Cancel</Button>
+      <Button onClick={leave}>Cancel</Button>
       <Button kind="primary" type="submit">
         Save
       </Button>
     </>
   );
   return (
-    <Dialog title="Ban list" onClose={() => close(false)} onSubmit={save} footer={footer}>
+    <Dialog title="Ban list" onClose={leave} onSubmit={save} footer={footer}>
       <TextField label="Name" value={name} onInput={setName} autofocus />
       <TextArea label="Phrases" help={`One on each line. ${SYNTAX}`} rows={10} value={text} onInput={setText} />
       {failure && <Notice text={failure.message} />}

@@ -1,6 +1,5 @@
 import type { ComponentChildren } from "preact";
 import { passwordNeed } from "../api/password";
-import { ChatView } from "../chat/ChatView";
 import { IconButton } from "../controls/Button";
 import { Dialogs } from "../controls/Dialog";
 import { Tabs } from "../controls/Tabs";
@@ -13,7 +12,7 @@ import { focusMainInput } from "../util/input";
 import { DropZone } from "./DropZone";
 import { Header } from "./Header";
 import { PasswordForm } from "./PasswordForm";
-import { ContextPanel, Library, SettingsPanel, StoryEditor } from "./parts";
+import { ChatView, ContextPanel, Library, SettingsPanel, StoryEditor } from "./parts";
 import { Troubles } from "./Troubles";
 
 export function App() {

@@ -1,9 +1,10 @@
 import type { Conflict } from "../api/types";
 import { Button } from "../controls/Button";
+import { askToConfirm } from "../controls/Dialog";
 import { Notice } from "../controls/Notice";
 import { connectionFailure } from "../state/connection";
 import { heldStories, openStory, startNew } from "../state/navigation";
-import { discardChanges, keepMine, takeTheirs } from "../state/settling";
+import { discardChanges, discardingLosesText, discardRefusedField, keepMine, takeTheirs } from "../state/settling";
 import type { Story } from "../state/story";
 
 const FIELD_NAMES: Record<string, string> = {
@@ -58,9 +59,16 @@ function Unsaved({ story }: { story: Story }) {
   return (
     <Notice text={isPassing ? `${lead} yet. ${message} Keep this tab open: it keeps trying.` : `${lead}. ${message}`}>
       <Button onClick={() => story.outbox.flush()}>Try again</Button>
-      {!isPassing && <Button onClick={() => discardChanges(story)}>Discard the change</Button>}
+      {!isPassing && <Button onClick={() => discard(story)}>Discard the change</Button>}
     </Notice>
   );
+}
+
+async function discard(story: Story): Promise<void> {
+  if (discardRefusedField(story)) return;
+  const warning = "All that you have written here since the last save goes too. Copy what you want to keep first.";
+  if (discardingLosesText(story) && !(await askToConfirm("Discard the unsaved text?", warning, "Discard"))) return;
+  discardChanges(story);
 }
 
 function subjects({ fields }: Conflict): string {

@@ -2,7 +2,7 @@
 import { batch, computed, effect, signal } from "@preact/signals";
 import { api, CLIENT, newId } from "../api/http";
 import type { Kind, Opened, StoryEvent, StoryFields } from "../api/types";
-import { follow } from "./connection";
+import { connectionFailure, follow } from "./connection";
 import { firstFields } from "./fields";
 import { controls, preferences } from "./server";
 import { Story } from "./story";
@@ -127,7 +127,8 @@ export function startNavigation(): void {
   window.addEventListener("pagehide", saveAll);
   window.addEventListener("beforeunload", (event) => {
     saveAll();
-    if (heldStories.peek().some((story) => story.wouldLoseChanges())) event.preventDefault();
+    const isConnected = !connectionFailure.peek();
+    if (heldStories.peek().some((story) => story.wouldLoseChanges(isConnected))) event.preventDefault();
   });
   // A reply may have come from another model than the one that the page has heard of.
   effect(() => {

@@ -5,8 +5,10 @@ import { reconnect } from "./connection";
 import type { Write } from "./outbox";
 import type { Story } from "./story";
 
+/** The conflict is the first write's. A later one may clash over something else, of which the user has not been told. */
 export function keepMine(story: Story, { rev }: Conflict): void {
-  story.outbox.replace(story.outbox.writes.peek().map((write) => ({ ...write, rev: Math.max(rev, write.rev) })));
+  const [first, ...later] = story.outbox.writes.peek();
+  if (first) story.outbox.replace([{ ...first, rev: Math.max(rev, first.rev) }, ...later]);
 }
 
 /** Drops only the changes that clash. Messages that were added stay, as a branch. */
@@ -26,6 +28,27 @@ export function takeTheirs(story: Story, { rev, fields }: Conflict): void {
     story.adopt(rev, fields);
   });
   reconnect();
+}
+
+/** If the server refused one field, takes that back and saves the rest. Returns whether it was so. */
+export function discardRefusedField(story: Story): boolean {
+  const [first, ...later] = story.outbox.writes.peek();
+  const refused = /^set\.(\w+)/.exec(story.outbox.failure.peek()?.param ?? "")?.[1];
+  if (!first || !refused || !(refused in first.set)) return false;
+  const set = Object.fromEntries(Object.entries(first.set).filter(([name]) => name !== refused));
+  batch(() => {
+    story.outbox.replace([{ ...first, set }, ...later]);
+    story.adopt(0, {});
+  });
+  return true;
+}
+
+export function discardingLosesText(story: Story): boolean {
+  const losesText = ({ set, add, update }: Write) =>
+    !!(set.memory || set.note || set.system_prompt) ||
+    (story.kind !== "chat" && add.length > 0) ||
+    update.some(({ text }) => text);
+  return story.outbox.writes.peek().some(losesText);
 }
 
 /** Gives up on every unsaved change, but puts the text of unsent messages back in the message box. */

@@ -93,10 +93,11 @@ export class Story {
     return this.outbox.emptied();
   }
 
-  /** Whether closing the page now would lose anything. One small write that is under way still arrives. */
-  wouldLoseChanges(): boolean {
+  /** Whether closing the page now would lose anything. One small write to a server that is there still arrives. */
+  wouldLoseChanges(isConnected: boolean): boolean {
     const [first, second] = this.outbox.writes.peek();
-    return !!first && (!!second || !!this.outbox.failure.peek() || !this.isStored.peek() || !isSmall(first));
+    if (!first) return false;
+    return !isConnected || !!second || !!this.outbox.failure.peek() || !this.isStored.peek() || !isSmall(first);
   }
 
   /** For a view that gathers edits before it calls `change`: `release` is called before each `save`. */
