@@ -156,7 +156,8 @@ def test_further_models_must_be_parts_of_the_first():
 
 
 def test_unsupported_flags_are_named_and_the_rest_holds():
-    line = "m.gguf --usecublas normal 0 mmq -b 256 -fa --swapadding 9 --sdmodel x --sdquant --sdlora a b --rope 0 1e4 -c 99"
+    line = "m.gguf --usecublas normal 0 mmq -b 256 -fa --swapadding 9 "
+    line += "--sdmodel x --sdquant --sdlora a b --rope 0 1e4 -c 99"
     started = Started(*line.split())
     started.has(contextsize=99, batchsize=256)
     assert [note.partition(": ")[2] for note in started.notes] == [

@@ -73,9 +73,7 @@ def test_a_drafter_for_another_model_is_refused_with_the_reason(target, tmp_path
 
 
 def scored_reply(model, prompt, **settings):
-    model.submit(
-        0, Request(prompt, GenerationSettings(temperature=0, max_length=60, top_logprobs=2, **settings))
-    )
+    model.submit(0, Request(prompt, GenerationSettings(temperature=0, max_length=60, top_logprobs=2, **settings)))
     scores = []
     while not isinstance(event := model.wait_event()[1], Finished):
         scores += getattr(event, "scores", ())
