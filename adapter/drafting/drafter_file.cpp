@@ -23,7 +23,7 @@ int64_t weights_in(const MemoryUse& use) {
     return bytes;
 }
 
-std::string name_of(common_speculative_type type) {
+const char* name_of(common_speculative_type type) {
     switch (type) {
     case COMMON_SPECULATIVE_TYPE_DRAFT_MTP:
         return "multi-token prediction";
@@ -58,7 +58,7 @@ DrafterFile::DrafterFile(const LoadOptions& options, ModelFile& target) : option
         return;
     }
     if (!options.drafter.path.empty()) {
-        file_.emplace(options, options.drafter.path, options.drafter.placement);
+        file_ = std::make_unique<ModelFile>(options, options.drafter.path, options.drafter.placement);
         blaming_file([this] { examine_file(); });
     } else if (!options.drafter.no_own_layers) {
         look_for_own_layers();
@@ -195,7 +195,7 @@ std::shared_ptr<Drafter> DrafterFile::load(const ModelPointer& weights, LlamaRun
     auto drafter =
         type_ == COMMON_SPECULATIVE_TYPE_NONE ? nullptr : open(weights, runner, capacity, facts.spare_memory);
     if (drafter) {
-        facts.notes.push_back("Drafts come from " + name_of(type_) + " too.");
+        facts.notes.push_back(std::string("Drafts come from ") + name_of(type_) + " too.");
     } else if (!problem_.empty()) {
         facts.notes.push_back("Its prediction layers cannot be used, so --nomtp saves their memory: " + problem_);
     }

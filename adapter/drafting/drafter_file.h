@@ -31,7 +31,7 @@ class DrafterFile {
 
     const LoadOptions& options_;
     ModelFile& target_;
-    std::optional<ModelFile> file_;
+    std::unique_ptr<ModelFile> file_;
     common_speculative_type type_ = COMMON_SPECULATIVE_TYPE_NONE;
     std::string problem_; // with the model's own layers
 };

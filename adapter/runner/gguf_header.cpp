@@ -35,6 +35,7 @@ int GgufHeader::number(const std::string& key, int absent) const {
 
 std::vector<const ggml_tensor*> GgufHeader::tensors() const {
     std::vector<const ggml_tensor*> all;
+    all.reserve(gguf_get_n_tensors(file_.get()));
     for (int64_t index = 0; index < gguf_get_n_tensors(file_.get()); ++index) {
         all.push_back(tensor(gguf_get_tensor_name(file_.get(), index)));
     }

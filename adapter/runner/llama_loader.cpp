@@ -107,6 +107,7 @@ Model load_llama_model(const LoadOptions& options) {
     auto runner = std::make_unique<LlamaRunner>(weights, plan.context, kernels::best_instruction_set(options.kernels));
     LlamaRunner& target = *runner;
     model.runner = std::move(runner);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): plan_for() has filled it
     model.drafter = drafter->load(weights, target, plan.capacity, model.facts);
     add_projector(model, weights, options, static_cast<int>(std::min(plan.context.n_batch, plan.context.n_ubatch)));
     return model;

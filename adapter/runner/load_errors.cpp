@@ -14,7 +14,7 @@ struct Advice {
 
 constexpr const char* newer = "It may be newer than this version of kcpp: update, or choose another model";
 constexpr const char* download = "Download it again";
-constexpr const char* smaller = "Free some memory, or choose a smaller model or context";
+constexpr const char* less_memory = "Free some memory, or choose a smaller model or context";
 constexpr const char* other_cache = "Choose another cache type";
 constexpr const char* other_file = "It is damaged, or was made for another program or version: get another GGUF of "
                                    "this model, and leave out any --overridekv";
@@ -30,7 +30,7 @@ constexpr std::array advice{
     Advice{"failed to read", download},
     Advice{"failed to open", "Check the path and its permissions"},
     Advice{"split file", "Put all parts of the same download in one folder"},
-    Advice{"allocate", smaller},
+    Advice{"allocate", less_memory},
     Advice{"cache type", other_cache},
     Advice{"FP8 cache", other_cache},
     Advice{"MoE cache", "Change --moecache, or leave it out"},

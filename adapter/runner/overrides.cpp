@@ -29,7 +29,7 @@ TensorOverride parse_tensor_override(const std::string& entry, const Devices& de
     }
     const std::string pattern = entry.substr(0, equals);
     try {
-        const std::regex trial(pattern);
+        [[maybe_unused]] const std::regex trial(pattern);
     } catch (const std::regex_error&) {
         throw InvalidArgument("tensor_overrides", pattern + " is not a regular expression");
     }

@@ -20,7 +20,7 @@ struct Running {
     std::shared_ptr<Request> request;
     std::vector<Lane> lanes; // none once it has finished
     bool rests = false;      // other adapters than its own have this step
-    Tokens draft = {};       // in this step, after each lane's chunk
+    Tokens draft = {};       // in this step, after each lane's chunk; NOLINT(readability-redundant-member-init)
 
     bool is_in_batch() const;
     int unread(const SequencePool& pool, int lane) const;

@@ -182,5 +182,6 @@ TEST_CASE("whoever waits for the cores gets them before their holder has them ag
     models[0].unlock();
     const std::scoped_lock turn(models[0]);
     CHECK(has_computed);
+    other.wait();
     CHECK_THROWS_AS(CoreTurns().join((temporary.path / "absent").string()), InvalidArgument);
 }

@@ -81,13 +81,12 @@ struct Viewer {
 TEST_CASE("a follow-up reads and encodes no picture again, and another picture takes none of its cells") {
     for (const MemoryKind kind : memory_kinds) {
         Viewer viewer(kind);
-        const std::string start = prose(100, 1);
-        const std::string question = prose(40, 2);
-        const Usage first = viewer.ask(start + "{0}" + question);
+        const auto about = [](const char* picture) { return prose(100, 1) + picture + prose(40, 2); };
+        const Usage first = viewer.ask(about("{0}"));
         CHECK(first.prompt_tokens == 141 + tokens_in_picture);
-        CHECK(viewer.ask(start + "{0}" + question + " and more").reused_tokens > 101 + tokens_in_picture);
+        CHECK(viewer.ask(about("{0}") + " and more").reused_tokens > 101 + tokens_in_picture);
         CHECK(viewer.encoded() == 2);
-        CHECK(viewer.ask(start + "{1}" + question).reused_tokens <= 102);
+        CHECK(viewer.ask(about("{1}")).reused_tokens <= 102);
         CHECK(viewer.encoded() == 4);
         CHECK(viewer.ask("Elsewhere, {0} and {3}{3}").read_tokens > tokens_in_picture);
         CHECK(viewer.encoded() == 5);

@@ -83,7 +83,9 @@ TEST_CASE("a drafter's guesses save steps and change nothing, through forks, ban
     const bool is_wrong = std::getenv("KCPP_TEST_DRAFTER_IS_WRONG") != nullptr;
     int drafted = 0;
     int accepted = 0;
-    for (const auto& [id, job] : drafting.jobs) {
+    for (const auto& entry : drafting.jobs) {
+        const auto id = entry.first;
+        const auto& job = entry.second;
         CAPTURE(id);
         CHECK(job.text == plain.jobs.at(id).text);
         const std::vector<ScoredToken>& expected = plain.jobs.at(id).scores;
