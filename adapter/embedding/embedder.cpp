@@ -18,7 +18,7 @@ const EmbedderOptions& validated(const EmbedderOptions& options) {
     if (options.threads < 0 || options.threads > most_threads) {
         throw InvalidArgument("threads", "must be from 0 to " + std::to_string(most_threads));
     }
-    return options;
+    return options; // NOLINT(bugprone-return-const-ref-from-parameter): the constructor's argument outlives its use
 }
 
 } // namespace

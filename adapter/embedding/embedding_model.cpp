@@ -14,7 +14,7 @@ constexpr int default_context_size = 4096;
 // A pass's mask grows with the square of its length, and on a CPU a longer pass is no faster for each token.
 constexpr int pass_tokens_on_cpu = 512;
 constexpr int pass_tokens_on_gpu = 2048;
-constexpr int most_passages = 128;
+constexpr int most_passages_in_pass = 128;
 // Each takes a whole state.
 constexpr int most_recurrent_passages = 4;
 
@@ -86,7 +86,7 @@ EmbedderFacts facts_for(ModelFile& file, const GgufHeader& header, const Embedde
     facts.threads = options.threads > 0 ? options.threads : common_cpu_get_num_math();
     facts.pass_tokens = file.gpu_layers() > 0 ? pass_tokens_on_gpu : pass_tokens_on_cpu;
     const bool is_recurrent = llama_model_is_recurrent(&model) || llama_model_is_hybrid(&model);
-    facts.pass_passages = is_recurrent ? most_recurrent_passages : most_passages;
+    facts.pass_passages = is_recurrent ? most_recurrent_passages : most_passages_in_pass;
     return facts;
 }
 
