@@ -10,6 +10,8 @@ namespace {
 
 // Estimates that only just favour drafting are as likely wrong as right.
 constexpr double least_gain = 0.04;
+// Tokens that only some requests gain save no step, but only rows of later ones, which cost less than the average.
+constexpr double worth_if_uneven = 0.7;
 constexpr int least_micro_batch = 16;
 
 } // namespace
@@ -50,7 +52,7 @@ std::vector<int> choose_lengths(const std::vector<Bid>& bids, int spare_rows,
             const Bid& bid = bids[index];
             const int length = lengths[index];
             const double accepted = std::accumulate(bid.reach.begin(), bid.reach.begin() + length, 0.0);
-            tokens += accepted;
+            tokens += shape.uneven ? worth_if_uneven * accepted : accepted;
             if (length > 0 && bid.is_recurrent && !can_roll_back(shape, bid.unread + length, bid.rollback)) {
                 const double all_right = bid.reach[length - 1];
                 const double reread = ((1 - all_right) * bid.unread) + accepted - (all_right * length);
