@@ -21,6 +21,7 @@ _LONG_PROMPT = 256
 _ENDINGS = {
     FinishReason.END_TOKEN: "finished",
     FinishReason.STOP_STRING: "met a stop string",
+    FinishReason.CRITERION: "met a stopping criterion",
     FinishReason.LENGTH: "reached its length",
     FinishReason.CANCELLED: "cancelled",
     FinishReason.CONFLICT: "bans and grammar conflict",

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from kcpp.engine.bans import Ban, cliches
 from kcpp.engine.generation_settings import GenerationSettings
+from kcpp.engine.hooks import Hooks
 from kcpp.engine.memory_use import MemoryEstimate
 
 
@@ -42,6 +43,29 @@ class ModelInfo:
     memory: MemoryEstimate = field(default_factory=MemoryEstimate)
     vision: bool = False  # it takes images, which `kcpp.engine.media.inline` puts into a text
     audio: bool = False
+    embedding_length: int = 0
+
+
+@dataclass(frozen=True)
+class SpecialTokens:
+    """None where the model has no such token."""
+
+    bos: int | None = None
+    eos: int | None = None
+    eot: int | None = None
+    pad: int | None = None
+    sep: int | None = None
+    nl: int | None = None
+    mask: int | None = None
+    fim_pre: int | None = None
+    fim_suf: int | None = None
+    fim_mid: int | None = None
+    fim_pad: int | None = None
+    fim_rep: int | None = None
+    fim_sep: int | None = None
+    ends: frozenset[int] = frozenset()  # each of these ends a reply
+    add_bos: bool = False  # the file asks for it before a text
+    add_eos: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +102,8 @@ class Request:
     standing_bans: Sequence[str | Ban] = ()
     grammar_prefix: str = ""
     explain: bool = False  # scores, if there are any, also say what the samplers and bans did
+    hooks: Hooks = Hooks()  # only for a model in this process
+    return_tokens: bool = False  # `Text` and `Finished` carry token ids
 
     @property
     def bans(self) -> list[str | Ban]:
@@ -104,6 +130,7 @@ class FinishReason(Enum):
     CANCELLED = 4
     ERROR = 5
     CONFLICT = 6
+    CRITERION = 7
 
 
 @dataclass(frozen=True)
@@ -177,23 +204,34 @@ class ToolCallDelta:
 
 @dataclass(frozen=True)
 class Text:
-    """Only a chat's reply has `reasoning` and `tool_calls`. They come before and after the `text`."""
+    """Only a chat's reply has `reasoning` and `tool_calls`. They come before and after the `text`.
+
+    No ban takes `tokens` back, and all of them join into `Finished.tokens`. They can be ahead of the text.
+    """
 
     text: str
     scores: Sequence[TokenScore] = ()
     reasoning: str = ""
     tool_calls: Sequence[ToolCallDelta] = ()
+    tokens: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class Finished:
-    """`detail` is the stop string that was met, or the cause of the error. `rewinds` counts them by phrase."""
+    """`detail` is the stop string that was met, or the cause of the error. `rewinds` counts them by phrase.
+
+    The ids need `Request.return_tokens`. Those of images and sounds are below -1.
+    """
 
     reason: FinishReason
     detail: str = ""
     usage: Usage = Usage()
     seed: int = 0
     rewinds: Mapping[str, int] = field(default_factory=dict)
+    prompt_tokens: Sequence[int] = ()  # after trimming
+    tokens: Sequence[int] = ()  # with an end token, and those of a stop string
+    context_tokens: Sequence[int] = ()  # both as the model saw them last: less what a full context dropped
+    exception: BaseException | None = None  # that one of the hooks raised
 
 
 Event = Reading | PromptScores | Text | Finished

@@ -29,6 +29,7 @@ Json = dict[str, Any]
 _FINISH_REASONS = {
     FinishReason.END_TOKEN: "stop",
     FinishReason.STOP_STRING: "stop",
+    FinishReason.CRITERION: "stop",
     FinishReason.LENGTH: "length",
     FinishReason.CANCELLED: "length",
     FinishReason.ERROR: "error",
