@@ -31,6 +31,7 @@ set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 
 add_subdirectory("${LLAMA_CPP_SOURCE}" upstream EXCLUDE_FROM_ALL)
 include(cpu_hook/patch.cmake)
+include(template_hook/patch.cmake)
 
 # Each of the chat parsers would take seconds only to read the same headers.
 file(GLOB parsers "${LLAMA_CPP_SOURCE}/common/parsers/*.cpp")
