@@ -1,11 +1,16 @@
 #include "adapter/chat/chat_template.h"
 
+#include "llama.cpp/template_hook/budget.h"
+
 #include <chat.h>
 
 #include <optional>
 
 namespace kcpp {
 namespace {
+
+constexpr int most_template_seconds = 5;
+constexpr int most_template_repeats = 100'000; // as in Jinja's own sandbox, where templates are written
 
 common_peg_tokens special_tokens_of(const Vocabulary& vocabulary) {
     common_peg_tokens specials;
@@ -60,6 +65,7 @@ ChatTemplate::ChatTemplate(const std::string& source, const Vocabulary& vocabula
         text.insert(0, late_end_token);
         late_eos_json_ = common_json::make(eos).dump_safe();
     }
+    const TemplateBudget budget(most_template_seconds, most_template_repeats);
     try {
         auto templates = common_chat_templates_init(nullptr, text, spelled(vocabulary.special_tokens().bos), eos);
         common_chat_templates_set_specials(templates.get(), special_tokens_of(vocabulary));
@@ -71,6 +77,7 @@ ChatTemplate::ChatTemplate(const std::string& source, const Vocabulary& vocabula
     }
     try_plain_chat();
     try_tools();
+    is_too_slow_ = budget.is_spent();
 }
 
 void ChatTemplate::try_plain_chat() {
@@ -117,9 +124,20 @@ common_chat_params ChatTemplate::apply(common_chat_templates_inputs inputs) cons
     if (!late_eos_json_.empty()) {
         inputs.chat_template_kwargs["late_eos_token"] = late_eos_json_;
     }
+    const TemplateBudget budget(most_template_seconds, most_template_repeats);
+    const auto require_time = [&] {
+        if (is_too_slow_ || budget.is_spent()) {
+            throw SlowTemplate("messages", "the chat template takes more than " +
+                                               std::to_string(most_template_seconds) + " s to render them");
+        }
+    };
+    require_time();
     try {
-        return common_chat_templates_apply(templates_.get(), inputs);
+        common_chat_params rendered = common_chat_templates_apply(templates_.get(), inputs);
+        require_time(); // llama.cpp passes over the errors of some of its renderings
+        return rendered;
     } catch (const std::exception& error) {
+        require_time();
         const std::string cause = cause_of(error);
         if (const size_t start = cause.find("JSON schema error"); start != std::string::npos) {
             throw InvalidArgument("tools", cause.substr(start));

@@ -11,6 +11,11 @@ struct common_chat_templates_inputs;
 
 namespace kcpp {
 
+// No repair of the history is worth trying after this.
+struct SlowTemplate : InvalidArgument {
+    using InvalidArgument::InvalidArgument;
+};
+
 // One compiled Jinja template, and what trying it out has shown. Safe to use from many threads at once.
 class ChatTemplate {
   public:
@@ -38,6 +43,7 @@ class ChatTemplate {
     std::string parse_failure_;
     std::string late_eos_json_;
     ThinkingTags thinking_tags_;
+    bool is_too_slow_ = false; // even for a greeting
     bool thinks_ = false;
     bool is_plain_ = false;
     bool has_call_syntax_ = false;

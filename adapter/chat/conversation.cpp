@@ -115,6 +115,8 @@ void Conversation::render() {
         inputs_.messages = repaired;
         try {
             rendered_ = template_->apply(inputs_);
+        } catch (const SlowTemplate&) {
+            throw;
         } catch (const InvalidArgument&) {
             continue;
         }
