@@ -1,5 +1,6 @@
 """Which files of a repository a name means."""
 
+import fnmatch
 import re
 from dataclasses import dataclass
 
@@ -31,6 +32,8 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
     """A ready-made GGUF if one fits the name, and otherwise safetensors to convert."""
     ggufs = sorted({part_names(path)[0] for path in listing.files if path.lower().endswith(".gguf")})
     models = [path for path in ggufs if "mmproj" not in path.lower()]
+    if source.file and source.file not in listing.files and set("*?[") & set(source.file):
+        return _whole_model(source, listing, _matching_pattern(source, source.file, listing, models))
     if source.file:
         may_be_old = source.file in listing.files and source.file.lower().endswith(".bin")
         if part_names(source.file)[0] not in ggufs and not may_be_old:
@@ -60,11 +63,29 @@ def choose(source: HubSource, listing: Listing) -> GgufChoice | SafetensorsChoic
     raise ModelError(f"{source.label} holds no GGUF or safetensors model. Look for a GGUF repository of this model.")
 
 
+def _matching_pattern(source: HubSource, pattern: str, listing: Listing, models: list[str]) -> str:
+    """In any folder and any case. A split model counts once, and a projector only if nothing else fits."""
+    spellings = {path: (path.lower(), path.lower().rpartition("/")[2]) for path in listing.files}
+    found = {
+        part_names(path)[0]
+        for path, names in spellings.items()
+        if names[0].endswith(".gguf") and any(fnmatch.fnmatchcase(name, pattern.lower()) for name in names)
+    }
+    matching = _without_split_twins(sorted(found & set(models) or found))
+    if len(matching) != 1:
+        problem = "several GGUF files" if matching else "no GGUF file"
+        raise ModelError(f"{source.label} has {problem} like {pattern}. {_how_to_name(source, matching or models)}")
+    return matching[0]
+
+
 def _with_quant(models: list[str], quant: str) -> list[str]:
     # F16 must not find BF16, nor Q6_K find Q6_K_L.
     pattern = re.compile(rf"(?<![a-z0-9]){re.escape(quant)}(?!\w)", re.IGNORECASE)
-    matching = [path for path in models if pattern.search(path)]
-    # Some repositories offer one model both whole and split.
+    return _without_split_twins([path for path in models if pattern.search(path)])
+
+
+def _without_split_twins(matching: list[str]) -> list[str]:
+    """Some repositories offer one model both whole and split."""
     return [path for path in matching if re.sub(r"-00001-of-\d{5}", "", path) not in set(matching) - {path}]
 
 
