@@ -16,7 +16,16 @@ from kcpp.cli.side_models import find_draft_model, plan_adapters
 from kcpp.engine.defaults import RequestDefaults
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.remote import RemoteModel
-from kcpp.models import FileKind, FoundProjector, Progress, ResolvedModel, find_projector, inspect_gguf, resolve
+from kcpp.models import (
+    FoundProjector,
+    Progress,
+    ResolvedModel,
+    find_projector,
+    inspect_text_model,
+    resolve,
+    resolve_projector,
+    shown_name,
+)
 from kcpp.server import instruct
 from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODEL, Choice
 from kcpp.server.served import Plan, Served
@@ -34,8 +43,6 @@ _FOR_ONE_MODEL = (
     "chatcompletionsadapter",
     "jinjatemplate",
 )
-_TEXT = (FileKind.TEXT_MODEL,)
-_WITH_VOCABULARY = (*_TEXT, FileKind.VOCABULARY, FileKind.EMBEDDING_MODEL, FileKind.ENCODER_DECODER)
 
 
 def find_model(options: Options, on_progress: Callable[[Progress], None]) -> ResolvedModel:
@@ -52,7 +59,7 @@ def _projector_of(options: Options, model: Path, on_progress: Callable[[Progress
     if not settings.mmproj:
         return find_projector(options.model, model, on_progress)
     try:
-        return FoundProjector(inspect_gguf(resolve(settings.mmproj, on_progress).path, FileKind.PROJECTOR).path)
+        return FoundProjector(resolve_projector(settings.mmproj, on_progress))
     except ModelError as error:
         raise UsageError(f"{options.given.label('mmproj')}: {error}") from None
 
@@ -65,13 +72,10 @@ class ModelLoader:
         if not options.model:
             return None
         resolved = find_model(options, on_progress)
-        kinds = _WITH_VOCABULARY if options.flags[LoadSettings].vocabulary_only else _TEXT
-        metadata = inspect_gguf(resolved.path, *kinds).metadata
-        own_name = metadata.get("general.name")
-        # Ollama names its files by their hash.
-        name = str(own_name) if own_name and resolved.name.startswith("sha256-") else resolved.name
+        file = inspect_text_model(resolved.path, options.flags[LoadSettings].vocabulary_only)
+        name = shown_name(resolved, file)
         note = note or self._reporter.note_once
-        if options.flags[ModelChoice].forced_version and "otherarch.family" not in metadata:
+        if options.flags[ModelChoice].forced_version and "otherarch.family" not in file.metadata:
             note("--forceversion has no effect: this is no file from before GGUF.")
         adapters = plan_adapters(options, resolved.path, on_progress, note)
         projector = _projector_of(options, resolved.path, on_progress)

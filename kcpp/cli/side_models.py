@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +11,10 @@ from kcpp.cli.flags import UsageError
 from kcpp.cli.options import Note, Options, is_missing
 from kcpp.cli.reporter import Reporter
 from kcpp.cli.settings import FileSettings, ModelChoice, ProgramSettings
-from kcpp.engine.adapters import Adapter
+from kcpp.engine.adapters import Adapter, unused_name
 from kcpp.engine.embedding_values import EmbedderSettings
 from kcpp.engine.load_settings import LoadSettings
-from kcpp.models import FileKind, Progress, inspect_gguf, resolve, resolve_adapter
+from kcpp.models import Progress, inspect_embedder, resolve, resolve_adapter, resolve_draft_model
 from kcpp.server.adapter_list import AdapterList
 from kcpp.server.adapters import AdapterFlags
 from kcpp.server.embedders import Embedders, KeptEmbedder
@@ -29,8 +28,7 @@ def plan_adapters(options: Options, model: Path, on_progress: Callable[[Progress
             note(f"The adapter {each.source} does not exist, and is left out.")
             continue
         found = resolve_adapter(each.source, each.kind, model, on_progress)
-        names = itertools.chain([found.name], (f"{found.name}-{number}" for number in itertools.count(2)))
-        name = next(name for name in names if all(name != other.name for other in adapters))
+        name = unused_name(found.name, adapters)
         adapters.append(Adapter(len(adapters), name, found.path, each.kind, each.scale, each.layers))
     return AdapterList(model, adapters)
 
@@ -46,7 +44,7 @@ def find_draft_model(options: Options, on_progress: Callable[[Progress], None], 
         note(f"{flag}: {source} does not exist, and is left out.")
         return None
     try:
-        return inspect_gguf(resolve(source, on_progress).path, FileKind.TEXT_MODEL, FileKind.DRAFTER).path
+        return resolve_draft_model(source, on_progress)
     except ModelError as error:
         raise UsageError(f"{flag}: {error}") from None
 
@@ -62,7 +60,7 @@ def find_embedders(options: Options, reporter: Reporter) -> dict[str, Path]:
                 found[key] = resolve(source, reporter.fetching).path
             except ModelError as error:
                 raise UsageError(f"{options.given.label(key)}: {error}") from None
-            inspect_gguf(found[key], FileKind.EMBEDDING_MODEL, FileKind.TEXT_MODEL)
+            inspect_embedder(found[key])
     reporter.end_progress()
     return found
 

@@ -1,5 +1,6 @@
 """LoRAs and control vectors: those that a model has loaded, and how a request picks among them."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +36,11 @@ class Adapter:
     kind: AdapterKind = "lora"
     scale: float = 1.0
     layers: tuple[int, ...] | None = None  # a control vector's first and last
+
+
+def unused_name(wanted: str, others: Sequence[Adapter]) -> str:
+    names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if all(name != other.name for other in others))
 
 
 class AdapterChoice(Settings):

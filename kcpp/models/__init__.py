@@ -13,6 +13,7 @@ from kcpp.models._preferences import fetch_preferences
 from kcpp.models._progress import Progress
 from kcpp.models._projector import FoundProjector, find_projector
 from kcpp.models._resolve import STARTER_MODEL, ResolvedModel, resolve
+from kcpp.models._roles import inspect_embedder, inspect_text_model, resolve_draft_model, resolve_projector, shown_name
 from kcpp.models._store import models_folder
 from kcpp.models._web import fetch_file, is_url, without_secrets
 
@@ -30,12 +31,17 @@ __all__ = [
     "fetch_preferences",
     "find_original",
     "find_projector",
+    "inspect_embedder",
     "inspect_gguf",
+    "inspect_text_model",
     "is_url",
     "models_folder",
     "resolve",
     "resolve_adapter",
+    "resolve_draft_model",
+    "resolve_projector",
     "scratch_beside",
+    "shown_name",
     "stored_hub_file",
     "stored_hub_models",
     "without_secrets",
