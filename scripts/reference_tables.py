@@ -10,9 +10,9 @@ from pydantic.fields import FieldInfo
 from kcpp._settings import INT32_MAX, Settings
 from kcpp.cli.flags import FLAGS
 from kcpp.cli.unsupported_flags import UNSUPPORTED_FLAGS, Outcome
+from kcpp.dialect.chat_fields import ChatOptions
 from kcpp.engine import generation_settings
 from kcpp.server.borrowed_fields import BorrowedFields
-from kcpp.server.chat_fields import ChatOptions
 from kcpp.server.unsupported import OFF_VALUES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kcpp.dialect.pieces import Piece
 from kcpp.engine.values import TokenScore
-from kcpp.server.choices import Choices, Piece
+from kcpp.server.choices import Choices
 
 Kind = Literal["reasoning", "text", "call"]
 

@@ -9,11 +9,11 @@ from aiohttp import web
 
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
+from kcpp.dialect.chat_fields import ChatFields
+from kcpp.dialect.media import with_notes_for_media
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat
 from kcpp.server.borrowed_fields import BorrowedFields
-from kcpp.server.chat_fields import ChatFields
-from kcpp.server.media import with_notes_for_media
 from kcpp.server.unsupported import refuse_unsupported
 
 Body = Mapping[str, Any]

@@ -10,15 +10,15 @@ from aiohttp import web
 
 from kcpp._errors import RequestError
 from kcpp._settings import Flag, Settings
+from kcpp.dialect.chat_fields import effort_variables
+from kcpp.dialect.media import for_model, with_media
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.media import has_media
 from kcpp.engine.values import Chat, Prompt
 from kcpp.server.bodies import Body, Keyed, settings_in
 from kcpp.server.borrowed_fields import BorrowedFields
-from kcpp.server.chat_fields import effort_variables
 from kcpp.server.choices import Choices
 from kcpp.server.instruct import formatted, formatted_chat
-from kcpp.server.media import for_model, with_media
 from kcpp.server.state import STATE, Served, give_model_back, use_model
 
 _MOST_REPLIES = 256

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
+from kcpp.dialect.chat_fields import ChatOptions
+from kcpp.dialect.counts import counts
+from kcpp.dialect.parts import whole_arguments
+from kcpp.dialect.pieces import Json, Piece
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import FinishReason, Usage
 from kcpp.server.anthropic.request import MessageFields
 from kcpp.server.blocks import Block, Blocks, Step
 from kcpp.server.bodies import Keyed, chat_in, read_chat_body
-from kcpp.server.chat_fields import ChatOptions
-from kcpp.server.choices import Choices, Json, Piece
-from kcpp.server.counts import counts
+from kcpp.server.choices import Choices
 from kcpp.server.described import EVENTS, JSON, described
 from kcpp.server.errors import Failure, anthropic_error
 from kcpp.server.generating import count_tokens, generating
-from kcpp.server.parts import whole_arguments
 from kcpp.server.streams import EventStream, WholeJson
 
 routes = web.RouteTableDef()

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from kcpp._settings import INT32_MAX, Settings
+from kcpp.dialect.media import joined
+from kcpp.dialect.parts import Content, Part, function_call, function_tool, text_of_part
+from kcpp.dialect.pieces import Json
 from kcpp.engine.generation_settings import ReasoningEffort
 from kcpp.server.bodies import Body, schema_in, with_one_reply, without_zero_length
-from kcpp.server.choices import Json
-from kcpp.server.media import joined
-from kcpp.server.parts import Content, Part, function_call, function_tool, text_of_part
 from kcpp.server.unsupported import refuse_unsupported
 
 _OFF_VALUES = {"mcp_servers": ([],), "container": ("",)}

@@ -7,16 +7,17 @@ from pydantic import Field
 
 from kcpp._errors import EngineError
 from kcpp._settings import Settings
+from kcpp.dialect.counts import counts
+from kcpp.dialect.media import MediaFields
+from kcpp.dialect.pieces import Piece, logprobs_object
 from kcpp.engine.generation_settings import GenerationSettings, TokenId
 from kcpp.server.bodies import Body, Keyed, prompt_in, read_body
 from kcpp.server.borrowed_fields import BorrowedFields
-from kcpp.server.choices import Choices, Piece, logprobs_object
-from kcpp.server.counts import counts
+from kcpp.server.choices import Choices
 from kcpp.server.described import EVENTS, described
 from kcpp.server.generating import generating
 from kcpp.server.instruct import PlaceholderField
 from kcpp.server.jobs import Job
-from kcpp.server.media import MediaFields
 from kcpp.server.state import STATE
 from kcpp.server.streams import EventStream, WholeJson
 

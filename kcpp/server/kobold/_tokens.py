@@ -8,12 +8,12 @@ from pydantic import Field
 
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
+from kcpp.dialect.media import for_model
 from kcpp.engine.generation_settings import TokenId
 from kcpp.server.bodies import chat_in, read_body, read_chat_body
 from kcpp.server.described import described
 from kcpp.server.errors import error_response
 from kcpp.server.instruct import AdapterField, formatted_chat
-from kcpp.server.media import for_model
 from kcpp.server.state import use_model
 
 routes = web.RouteTableDef()

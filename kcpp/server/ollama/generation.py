@@ -8,18 +8,19 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
+from kcpp.dialect.chat_fields import ChatOptions
+from kcpp.dialect.counts import counts
+from kcpp.dialect.media import MediaFields
+from kcpp.dialect.parts import whole_arguments
+from kcpp.dialect.pieces import Json, Piece, score_entries
 from kcpp.engine.values import Chat
 from kcpp.server.bodies import Body, Keyed, read_body, read_chat_body
-from kcpp.server.chat_fields import ChatOptions
-from kcpp.server.choices import Choices, Json, Piece, score_entries
-from kcpp.server.counts import counts
+from kcpp.server.choices import Choices
 from kcpp.server.described import JSON, JSON_LINES, described
 from kcpp.server.errors import Failure, ollama_error
 from kcpp.server.generating import generating
-from kcpp.server.media import MediaFields
 from kcpp.server.ollama.models import tagged
 from kcpp.server.ollama.request import CommonFields, GenerateFields, OllamaChatFields, context_after
-from kcpp.server.parts import whole_arguments
 from kcpp.server.state import STATE, use_model
 from kcpp.server.streams import Stream, WholeJson
 

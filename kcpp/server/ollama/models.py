@@ -7,9 +7,9 @@ from typing import Annotated
 from aiohttp import web
 
 from kcpp._settings import Aliases, Settings
+from kcpp.dialect.pieces import Json
 from kcpp.engine.values import ModelInfo
 from kcpp.server.bodies import read_body
-from kcpp.server.choices import Json
 from kcpp.server.described import described
 from kcpp.server.instruct import template_of
 from kcpp.server.state import STATE, ServerState

@@ -7,11 +7,11 @@ from pydantic import ValidationError, field_validator
 
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
+from kcpp.dialect.chat_fields import Message, Tool
+from kcpp.dialect.pieces import Json
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.values import Chat
 from kcpp.server.bodies import Body, chat_in, settings_in, with_one_reply, without_zero_length
-from kcpp.server.chat_fields import Message, Tool
-from kcpp.server.choices import Json
 
 _BARE_TEMPLATE = "{{.Prompt}}"
 

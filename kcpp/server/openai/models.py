@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from kcpp.server.choices import Json
+from kcpp.dialect.pieces import Json
 from kcpp.server.described import described
 from kcpp.server.state import STATE
 

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from kcpp._settings import INT32_MAX, Settings
+from kcpp.dialect.parts import Part
 from kcpp.engine.generation_settings import ReasoningEffort
-from kcpp.server.parts import Part
 
 
 class _Reasoning(Part):

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from kcpp.server.choices import Json
+from kcpp.dialect.parts import Arguments, Content, Part, function_call
+from kcpp.dialect.pieces import Json
 from kcpp.server.openai.response_tools import flat_name, free_text_arguments
-from kcpp.server.parts import Arguments, Content, Part, function_call
 
 
 class _Message(Part):

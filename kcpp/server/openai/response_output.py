@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Iterator
 
+from kcpp.dialect.pieces import Json, score_entries
 from kcpp.server.blocks import Block, Step
-from kcpp.server.choices import Json, score_entries
 from kcpp.server.openai.response_tools import Toolbox, free_text_in
 
 _ID_PREFIXES = {"reasoning": "rs", "text": "msg", "call": "fc"}

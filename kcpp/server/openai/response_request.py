@@ -6,13 +6,13 @@ from pydantic import Field
 
 from kcpp._errors import RequestError
 from kcpp._settings import INT32_MAX
+from kcpp.dialect.parts import Part
+from kcpp.dialect.pieces import Json
 from kcpp.server.bodies import Body, chat_in, schema_in, with_one_reply
-from kcpp.server.choices import Json
 from kcpp.server.openai.reasoning import ReasoningField
 from kcpp.server.openai.response_items import Items, messages_of, typed_items
 from kcpp.server.openai.response_store import ResponseStore
 from kcpp.server.openai.response_tools import ResponseTool, Toolbox, chat_tool_choice
-from kcpp.server.parts import Part
 from kcpp.server.unsupported import refuse_unsupported
 
 _OFF_VALUES = {"background": (False,), "conversation": ("",), "prompt": ("", {})}

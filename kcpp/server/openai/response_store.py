@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from kcpp.server.choices import Json
+from kcpp.dialect.pieces import Json
 
 _MOST_RESPONSES = 1024
 _MOST_BYTES = 64 << 20

@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from kcpp._errors import RequestError
-from kcpp.server.choices import Json
-from kcpp.server.parts import Part, function_tool, whole_arguments
+from kcpp.dialect.parts import Part, function_tool, whole_arguments
+from kcpp.dialect.pieces import Json
 
 _CALLABLE = ("function", "custom", "namespace")
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}

@@ -6,12 +6,13 @@ import time
 
 from aiohttp import web
 
+from kcpp.dialect.chat_fields import ChatOptions
+from kcpp.dialect.counts import counts
+from kcpp.dialect.pieces import Json
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.server.blocks import Blocks
 from kcpp.server.bodies import Keyed, read_chat_body, without_zero_length
-from kcpp.server.chat_fields import ChatOptions
-from kcpp.server.choices import Choices, Json
-from kcpp.server.counts import counts
+from kcpp.server.choices import Choices
 from kcpp.server.described import EVENTS, JSON, described
 from kcpp.server.errors import Failure, openai_error
 from kcpp.server.generating import count_tokens, generating

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 from kcpp._errors import RequestError
+from kcpp.dialect.chat_fields import effort_variables
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.remote import RemoteModel
 from kcpp.engine.values import Chat, Request
-from kcpp.server.chat_fields import effort_variables
 from kcpp.server.instruct import formatted, formatted_chat
 from kcpp.server.state import Served
 from kcpp.stories import files

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from kcpp.server import media
+from kcpp.dialect import media
 
 
 class Part(BaseModel):

@@ -6,9 +6,9 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from kcpp._errors import RequestError
 from kcpp._settings import Aliases, Settings
+from kcpp.dialect.media import Files, placed
+from kcpp.dialect.parts import Arguments, Content, Part, function_tool
 from kcpp.engine.values import Chat
-from kcpp.server.media import Files, placed
-from kcpp.server.parts import Arguments, Content, Part, function_tool
 
 
 class _CalledFunction(Part):
