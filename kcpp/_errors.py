@@ -30,5 +30,17 @@ class ContextLengthError(RequestError):
         self.limit = limit
 
 
+class StateError(RequestError):
+    """A saved state is damaged, or does not suit this model."""
+
+
+class ReplyError(KcppError):
+    """A reply's text is not the JSON that was expected of it."""
+
+
 class EngineError(KcppError):
     """The engine failed, or its process ended, through no fault of the request."""
+
+
+class ClosedError(KcppError):
+    """The model was closed, or belongs to the process that this one was forked from."""
