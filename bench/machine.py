@@ -1,6 +1,5 @@
 """Names the CPU, and measures the two sides of the limit on writing: bandwidth and bytes a token."""
 
-import platform
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,17 +7,10 @@ from pathlib import Path
 import numpy as np
 from gguf import GGUFReader
 
+from kcpp.engine.machine import cpu_name as cpu_name
+
 PROBE_BYTES = 1 << 30  # far more than a CPU's caches hold
 PROBE_PASSES = 8
-
-
-def cpu_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    name = fields.get("model name") or platform.processor() or platform.machine()
-    # Virtual machines often give only the brand, and the family is what tells the generation.
-    return f"{name} (family {fields['cpu family']}, model {fields['model']})" if "cpu family" in fields else name
 
 
 def memory_bytes_per_second(threads: int) -> float:

@@ -21,7 +21,7 @@ _MOST_BYTES = 64 << 20  # a config may embed a story
 _USUAL_PORT = 5001
 _COMMAND_LINE_ONLY = (
     *("onready", "config", "exportconfig", "exporttemplate"),
-    *("analyze", "unpack", "listdevices", "showcache", "clearcache", "convert", "quantize"),
+    *("analyze", "doctor", "unpack", "listdevices", "showcache", "clearcache", "convert", "quantize"),
 )
 _HORDE_KEYS = ("hordemodelname", "hordegenlen", "hordemaxctx", "hordekey", "hordeworkername")
 _NUMBER_LISTS = ("tensor_split", "ropeconfig")

@@ -32,6 +32,10 @@ def _total(files: dict[Path, os.stat_result]) -> str:
     return f"{counted(whole, 'conversation')}, {size(sum(facts.st_size for facts in files.values()))}"
 
 
+def cache_total(folder: Path) -> str:
+    return _total(_files(folder))
+
+
 def describe_cache(folder: Path) -> str:
     files = _files(folder)
     lines = [f"{folder}: {_total(files)}"]

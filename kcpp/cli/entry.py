@@ -18,6 +18,7 @@ from kcpp.cli.console import Console
 from kcpp.cli.convert import convert_to_file
 from kcpp.cli.desktop import raise_console, unpack
 from kcpp.cli.disk_cache import clear_cache, describe_cache
+from kcpp.cli.doctor import PROBLEM, examine
 from kcpp.cli.flags import ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import Given, at_launch
 from kcpp.cli.launcher_choice import ran_the_launcher
@@ -29,6 +30,7 @@ from kcpp.cli.rpc_host import lend_devices
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
 from kcpp.cli.supervised import console_for
+from kcpp.cli.wording import counted
 from kcpp.engine.backends import BackendSettings
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.models import fetch_preferences
@@ -68,6 +70,10 @@ def _run(arguments: Sequence[str] | None) -> None:
         return
     if program.unpack:
         print(f"Unpacked. The program is {unpack(program.unpack)}")
+        return
+    if flags[MachineSettings].doctor:
+        with fetch_preferences(files.download_folder, files.no_certify):
+            _doctor(given)
         return
     if ran_the_launcher(flags, given, notes):
         return
@@ -110,6 +116,18 @@ def _run_with(options: Options, notes: list[str]) -> None:
             serve(options, reporter, console)
         else:
             _run_in_terminal(options, reporter, console)
+
+
+def _doctor(given: Given) -> None:
+    given.validated()[BackendSettings].apply()
+    problems = 0
+    with contextlib.closing(Console(sys.stderr)) as console:
+        for label, text in examine(given, Reporter(console, False, False, heading="")):
+            console.drain()
+            print(f"{label:<8} {text}", flush=True)
+            problems += label == PROBLEM
+    if problems:
+        raise KcppError(f"Found {counted(problems, 'problem')}.")
 
 
 def _analyze(options: Options) -> None:

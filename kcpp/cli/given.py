@@ -17,6 +17,7 @@ _CONFLICTS = (
     tuple((key,) for key in BACKENDS),
     (("benchmark",), ("cli", "prompt")),
     (("convert",), ("benchmark", "cli", "prompt", "analyze")),
+    (("doctor",), ("analyze", "benchmark", "cli", "convert", "prompt")),
     (("exportconfig",), ("exporttemplate",)),
     (("admin", "routermode", "nomodel"), ("benchmark", "cli", "prompt")),
 )

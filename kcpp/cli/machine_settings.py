@@ -15,6 +15,8 @@ class MachineSettings(Settings):
     """Describe a GGUF file and the memory that it would take with these flags, and exit."""
     list_devices: Annotated[bool, Flag("--listdevices --list-devices --testmemory", "instead of serving")] = False
     """List the GPUs, and the devices of --rpctargets, with their memory, and exit."""
+    doctor: Annotated[bool, Flag("--doctor", "instead of serving")] = False
+    """Print what a bug report needs, without private text, and exit. A model that is given is tried too."""
     rpc_mode: Annotated[
         Literal["disabled", "host", "connect"] | None, Flag("--rpcmode", _RPC, "MODE", lasting=True)
     ] = None

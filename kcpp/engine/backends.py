@@ -54,6 +54,11 @@ def _has_module(name: str) -> bool:
     return any(NATIVE_FOLDER.glob(f"*ggml-{name}.*"))
 
 
+def built_modules() -> list[str]:
+    """Such as `cpu-haswell` and `vulkan`."""
+    return sorted(file.stem.partition("ggml-")[2] for start in ("lib", "") for file in NATIVE_FOLDER.glob(f"{start}ggml-*"))
+
+
 def built_gpus() -> list[str]:
     """The keys of GPU_NAMES that this build has a module for."""
     return list(filter(_has_module, GPU_NAMES))

@@ -1,7 +1,8 @@
-"""How much of this machine the process may use. In a container that is less than the machine has."""
+"""This machine's CPU, and how much of it and of the memory the process may use. In a container that is not all."""
 
 import math
 import os
+import platform
 from pathlib import Path
 
 import psutil
@@ -28,3 +29,23 @@ def thread_limit(cgroup: Path = _CGROUP) -> int | None:
     if len(quota := _numbers_in(cgroup / "cpu.max")) == 2:
         limits.append(math.ceil(quota[0] / quota[1]))
     return min((limit for limit in limits if limit < (psutil.cpu_count(logical=False) or 1)), default=None)
+
+
+def _cpu_facts() -> dict[str, str]:
+    """Empty on systems other than Linux."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def cpu_name() -> str:
+    facts = _cpu_facts()
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    # Virtual machines often give only the brand, and the family is what tells the generation.
+    return f"{name} (family {facts['cpu family']}, model {facts['model']})" if "cpu family" in facts else name
+
+
+def vector_instructions() -> list[str]:
+    facts = _cpu_facts()
+    features = facts.get("flags", facts.get("Features", "")).split()
+    return [name for name in features if name.startswith(("avx", "amx", "fma", "f16c", "asimd", "sve", "i8mm"))]
