@@ -14,6 +14,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
+from PIL import ImageColor, ImageGrab
+
 from bench import machine
 from bench.options import DEFAULT_MODEL
 from bench.programs import output_of, run_main, table, write_section
@@ -21,12 +23,14 @@ from bench.report import PAGE
 from bench.results import BenchError
 from bench.servers import ROOT
 from kcpp.engine.backends import built_gpus
+from kcpp.launcher.ui import theme
 from kcpp.models import resolve
 
 MOST_MEGABYTES = 80
 MOST_SECONDS = 2
 LEAST_SPEED = 0.97
 STARTS = 3
+TABS = (0, 0, 200, 300)  # with no window manager, the window is in the corner
 SPEEDS = {"Reading a prompt": "read_tokens_per_second", "Writing a reply": "written_tokens_per_second"}
 
 
@@ -44,27 +48,42 @@ def virtual_screen() -> Iterator[None]:
             server.terminate()
 
 
-def seconds_to_window(file: Path) -> float:
-    started, search = time.perf_counter(), ["xdotool", "search", "--onlyvisible", "--name", "kcpp"]
+def has_window() -> bool:
+    search = ["xdotool", "search", "--onlyvisible", "--name", "kcpp"]
+    return subprocess.run(search, capture_output=True, check=False).returncode == 0
+
+
+def has_tabs() -> bool:
+    """The chosen tab is the first thing in that colour."""
+    colours = ImageGrab.grab(TABS, xdisplay=os.environ["DISPLAY"]).convert("RGB").getcolors(1 << 16) or []
+    return any(colour in map(ImageColor.getrgb, theme.ACCENT_WASH) for _, colour in colours)
+
+
+def seconds_to_start(file: Path) -> list[float]:
+    """Until the window shows, and until it is filled."""
+    started, seconds = time.perf_counter(), []
     with subprocess.Popen([file], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as launcher:
         try:
-            while subprocess.run(search, capture_output=True, check=False).returncode:
-                if launcher.poll() is not None or time.perf_counter() - started > 60:
-                    raise BenchError("the launcher's window did not appear")
-                time.sleep(0.02)
-            return time.perf_counter() - started
+            for is_there in (has_window, has_tabs):
+                while not is_there():
+                    if launcher.poll() is not None or time.perf_counter() - started > 60:
+                        raise BenchError("the launcher did not appear")
+                    time.sleep(0.02)
+                seconds.append(time.perf_counter() - started)
+            return seconds
         finally:
             launcher.kill()
 
 
-def starts(file: Path, folder: Path) -> tuple[float, float]:
-    """The first, which unpacks, and a later one."""
-    pairs = []
+def starts(file: Path, folder: Path) -> dict[str, float]:
+    """The first one unpacks."""
+    labels = [f"Until the launcher {what}, {when}" for when in ("first start", "later") for what in ("shows", "is filled")]
+    rounds = []
     with virtual_screen():
         for number in range(STARTS):
             os.environ["KCPP_HOME"] = str(folder / str(number))
-            pairs.append((seconds_to_window(file), seconds_to_window(file)))
-    return median(first for first, _ in pairs), median(later for _, later in pairs)
+            rounds.append(seconds_to_start(file) + seconds_to_start(file))
+    return dict(zip(labels, map(median, zip(*rounds, strict=True)), strict=True))
 
 
 def speed_ratios(file: Path, model: Path, rounds: int, folder: Path) -> dict[str, list[float]]:
@@ -101,8 +120,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         os.environ["KCPP_HOME"] = str(folder := Path(name))
         glibc = oldest_glibc(file, folder)
-        labels = ("Until the launcher shows, first start", "Until the launcher shows, later starts")
-        for label, seconds in () if options.no_launcher else zip(labels, starts(file, folder), strict=True):
+        for label, seconds in () if options.no_launcher else starts(file, folder).items():
             rows.append((label, f"{seconds:.2f} s", f"at most {MOST_SECONDS} s", seconds <= MOST_SECONDS))
         for label, ratios in speed_ratios(file, model.path, options.rounds, folder).items():
             figure = f"{median(ratios):.3f}× ({min(ratios):.2f} to {max(ratios):.2f})"
