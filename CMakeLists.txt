@@ -96,11 +96,19 @@ add_custom_command(
     COMMAND Python::Interpreter -P "${PROJECT_SOURCE_DIR}/kcpp/engine/generate_declarations.py"
             "${PROJECT_SOURCE_DIR}/expose.h" declarations.py
     DEPENDS expose.h kcpp/engine/generate_declarations.py)
-add_custom_target(declarations ALL DEPENDS declarations.py)
+set(llama_headers "${KCPP_LLAMA_PREFIX}/include/llama.cpp")
+file(GLOB llama_header_files "${llama_headers}/llama.h" "${llama_headers}/gg*.h")
+add_custom_command(
+    OUTPUT llama_h.py llama_h.pyi
+    COMMAND Python::Interpreter -B -m scripts.generate_libllama "${llama_headers}" "${PROJECT_BINARY_DIR}/llama_h"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    DEPENDS scripts/generate_libllama.py scripts/c_headers.py ${llama_header_files})
+add_custom_target(declarations ALL DEPENDS declarations.py llama_h.py llama_h.pyi)
 
 set(native kcpp/engine/_native)
 install(TARGETS kcpp LIBRARY DESTINATION ${native} RUNTIME DESTINATION ${native})
-install(FILES "${CMAKE_BINARY_DIR}/declarations.py" DESTINATION ${native})
+install(FILES "${CMAKE_BINARY_DIR}/declarations.py" "${CMAKE_BINARY_DIR}/llama_h.py" "${CMAKE_BINARY_DIR}/llama_h.pyi"
+        DESTINATION ${native})
 install(DIRECTORY "${KCPP_SHIPPED_PREFIX}/lib/" "${KCPP_SHIPPED_PREFIX}/licenses" DESTINATION ${native})
 # A module that an earlier build installed would still be loaded.
 install(CODE "set(folder \"\${CMAKE_INSTALL_PREFIX}/${native}\")\nset(shipped [[${KCPP_SHIPPED_PREFIX}/lib]])")
