@@ -31,7 +31,7 @@ _PLACE = re.compile(r"<__media__>|\[img\]|\[img-(\d{1,4})\]")
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
 
 
-def _inline_data(data: str) -> str:
+def inline_data(data: str) -> str:
     if data[:5].lower() == "data:":
         header, _, data = data.partition(",")
         if not header.lower().endswith(";base64"):
@@ -54,7 +54,7 @@ def inline_part(part: Mapping[str, Any]) -> str:
     holders = (part.get(name) for name in (kind, "image_url", "audio_url", "source"))
     match next((holder for holder in holders if holder), part):
         case str(data) | {"url": str(data)} | {"data": str(data)}:
-            return _inline_data(data)
+            return inline_data(data)
     raise ValueError(f"the {kind} part holds no data. {_SEND_DATA}")
 
 
@@ -80,7 +80,7 @@ def placed(text: str, files: Sequence[str]) -> tuple[str, str]:
     return "".join(unplaced.values()), text
 
 
-Files = list[Annotated[str, AfterValidator(_inline_data)]]
+Files = list[Annotated[str, AfterValidator(inline_data)]]
 
 
 class MediaFields(Settings):
