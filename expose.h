@@ -94,6 +94,12 @@ typedef struct kcpp_init_options {
 /* Loads the backends. Call it before opening a model. Once it has succeeded, later calls only set the log. */
 KCPP_API kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error);
 
+/* Gets one line without its line break, and its kcpp_log_level. It is called on whichever thread logs. */
+typedef void (*kcpp_log_callback)(int32_t level, const char* line, size_t line_length);
+
+/* Sends llama.cpp's log to `callback` too, up to that kcpp_log_level, for the whole process. NULL ends that. */
+KCPP_API void kcpp_log_to(kcpp_log_callback callback, int32_t level);
+
 /* Writes a JSON list of {"name", "description", "free", "total"}, in bytes: the devices of `rpc_hosts`, and then the
  * GPUs. That is the order in which a model's layers go to them. */
 KCPP_API kcpp_status kcpp_list_devices(const kcpp_strings* rpc_hosts, kcpp_buffer* text, kcpp_error* error);
@@ -349,7 +355,9 @@ typedef enum kcpp_property {
     KCPP_PROPERTY_DEVICES = 3,        /* what computes, as a line for the user */
     KCPP_PROPERTY_TEMPLATE_NAMES = 4, /* of the file's other chat templates, each followed by a line break */
     KCPP_PROPERTY_NOTES = 5, /* on options that had no effect and on what will be slow, likewise one to a line */
-    KCPP_PROPERTY_MEMORY = 6 /* what it takes, as kcpp_model_estimate writes it */
+    KCPP_PROPERTY_MEMORY = 6, /* what it takes, as kcpp_model_estimate writes it */
+    KCPP_PROPERTY_SPECIAL_TOKENS = 7, /* a JSON object: ids by name or -1, the list "ends", and "adds_bos" */
+    KCPP_PROPERTY_STATE_TERMS = 8 /* a JSON object of texts: all that the meaning of an exported state depends on */
 } kcpp_property;
 
 /* `property` is a kcpp_property. */
@@ -376,6 +384,10 @@ KCPP_API kcpp_status kcpp_quantize(const kcpp_quantize_options* options, kcpp_er
  * request's prompt would: with BOS, or the model family's prefix. */
 KCPP_API kcpp_status kcpp_tokenize(const kcpp_model* model, const char* text, size_t text_length, int32_t as_prompt,
                                    kcpp_buffer* tokens, kcpp_error* error);
+
+/* The same, but all of the text is plain: neither a special token's name nor a mark stands for anything else. */
+KCPP_API kcpp_status kcpp_tokenize_plain(const kcpp_model* model, const char* text, size_t text_length,
+                                         int32_t as_prompt, kcpp_buffer* tokens, kcpp_error* error);
 
 /* Writes the tokens' bytes, which need not be whole characters. Control tokens are left out unless
  * `render_special` is set. */
@@ -546,6 +558,23 @@ typedef struct kcpp_grammar {
     int32_t is_schema;
 } kcpp_grammar;
 
+/* The caller's own code. It runs on the model's thread, so the batch waits for it, and it must not wait for that model.
+ * Any may be NULL. A negative result fails this request alone. Each must stay callable until the request has finished.
+ * `tokens` are the prompt, less images and sounds, and the reply so far; a ban can make them fewer than before. */
+typedef struct kcpp_hooks {
+    size_t size;
+    void* user_data;
+    /* Changes the logits before each draw: after guidance, and before bans, the grammar and the samplers. */
+    int32_t (*process)(const int32_t* tokens, size_t token_count, float* logits, void* user_data);
+    /* After each token that does not end the reply anyway, with the logits that it was drawn from. 1 ends it. */
+    int32_t (*is_done)(const int32_t* tokens, size_t token_count, const float* logits, void* user_data);
+    /* Guesses at most `room` next tokens, and returns how many. They are checked where that pays. */
+    int32_t (*draft)(const int32_t* tokens, size_t token_count, int32_t* guesses, size_t room, void* user_data);
+    /* Gets the logits after each token of the prompt from `logits_from` on, in order. Not with `score_prompt`. */
+    int32_t (*read_logits)(int32_t position, const float* logits, void* user_data);
+    int32_t logits_from;
+} kcpp_hooks;
+
 /* The prompt is `chat` if that is not NULL, else `tokens` if that is not NULL, else `prompt`. Token ids are used as
  * they are; text gets BOS or the model family's prefix. A prompt that leaves the reply too little room loses its
  * oldest tokens, or a chat its oldest turns, but not that opening or `memory`. A reply that fills the context goes
@@ -598,6 +627,9 @@ typedef struct kcpp_request {
     size_t adapter_count;
     const char* prediction; /* text that the reply may resemble, to draft from; a cache_prompt of 0 drafts nothing */
     size_t prediction_length;
+    const kcpp_hooks* hooks; /* may be NULL */
+    int32_t return_tokens;   /* text events carry the reply's ids */
+    int32_t score_from;      /* with `score_prompt`, this many first tokens get no score, and may be reused */
 } kcpp_request;
 
 /* Validates and tokenizes on the calling thread, then queues. A request that was accepted ends in exactly one
@@ -606,6 +638,11 @@ KCPP_API kcpp_status kcpp_request_submit(kcpp_model* model, const kcpp_request* 
 
 /* Ends the request within one step, with its text so far. An unknown or finished id is ignored. */
 KCPP_API void kcpp_request_cancel(kcpp_model* model, uint64_t id);
+
+/* Draws the request's first token from `logits`, one for each of the vocabulary, and computes nothing. The token is
+ * -1 if the request's rules allow none. There are no events, and there can be no negative prompt. */
+KCPP_API kcpp_status kcpp_request_draw(kcpp_model* model, const kcpp_request* request, const float* logits,
+                                       int32_t* token, kcpp_error* error);
 
 /* ---- Saved states ---- */
 
@@ -628,6 +665,18 @@ KCPP_API kcpp_status kcpp_state_load(kcpp_model* model, int32_t slot, kcpp_error
 /* Empties every slot. */
 KCPP_API kcpp_status kcpp_state_clear(kcpp_model* model, kcpp_error* error);
 
+/* Called on the model's thread with more bytes. Returning 0 cancels. */
+typedef int32_t (*kcpp_write_callback)(const char* bytes, size_t length, void* user_data);
+
+/* Gives `write` the conversation that is just `tokens`, or if they are NULL the one that was used last, and then writes
+ * its int32_t ids to `saved`; room for the pool's size is enough. Both stay empty if the pool has no such one. */
+KCPP_API kcpp_status kcpp_state_export(kcpp_model* model, const int32_t* tokens, size_t token_count,
+                                       kcpp_write_callback write, void* user_data, kcpp_buffer* saved,
+                                       kcpp_error* error);
+
+/* Checks those bytes, and puts their conversation into the pool. KCPP_PROPERTY_STATE_TERMS must be as it was. */
+KCPP_API kcpp_status kcpp_state_import(kcpp_model* model, const char* state, size_t state_length, kcpp_error* error);
+
 /* ---- Events ---- */
 
 typedef enum kcpp_event_kind {
@@ -644,14 +693,18 @@ typedef enum kcpp_finish_reason {
     KCPP_FINISH_LENGTH = 3,      /* max_length was reached, or the context is full and may not lose text */
     KCPP_FINISH_CANCELLED = 4,
     KCPP_FINISH_ERROR = 5,   /* the event's text is the cause */
-    KCPP_FINISH_CONFLICT = 6 /* bans forbid all that the grammar allows; the event's text says so */
+    KCPP_FINISH_CONFLICT = 6, /* bans forbid all that the grammar allows; the event's text says so */
+    KCPP_FINISH_CRITERION = 7 /* the hook `is_done` said so */
 } kcpp_finish_reason;
 
 /* Every event carries the request's counts and times so far.
  *
  * In a chat, a text event's buffer has three parts: `reasoning_length` bytes of thinking, more of the answer, and
  * `tool_calls_length` bytes of JSON. That is an array of objects with a call's "index" and more of its "arguments",
- * and with an "id" and a "name" that are empty in all but the call's first. */
+ * and with an "id" and a "name" that are empty in all but the call's first.
+ *
+ * With `return_tokens`, the last `tokens_length` bytes of a text event's buffer are int32_t ids, which no ban takes
+ * back. Together they are the whole reply, with its end token or the tokens of its stop string. */
 typedef struct kcpp_event {
     size_t size;
     uint64_t request_id;
@@ -672,6 +725,7 @@ typedef struct kcpp_event {
     int32_t approximate_tokens; /* of reused_tokens, those that are not as a cold read would have left them */
     int32_t drafted_tokens;     /* guessed ahead and checked */
     int32_t accepted_drafts;    /* those of them that saved a step */
+    size_t tokens_length;
 } kcpp_event;
 
 /* What took a token out of the draw. From KCPP_REMOVAL_TOP_K on, each is a stage of kcpp_sampling. */

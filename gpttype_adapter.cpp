@@ -150,6 +150,10 @@ kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error) {
     });
 }
 
+void kcpp_log_to(kcpp_log_callback callback, int32_t level) {
+    kcpp::forward_log(callback, static_cast<kcpp::LogLevel>(std::clamp<int32_t>(level, KCPP_LOG_NONE, KCPP_LOG_DEBUG)));
+}
+
 kcpp_status kcpp_list_devices(const kcpp_strings* rpc_hosts, kcpp_buffer* text, kcpp_error* error) {
     return guarded(error, [&] {
         kcpp::require_llama_backend();
@@ -235,6 +239,10 @@ kcpp_status kcpp_model_property(const kcpp_model* model, int32_t property, kcpp_
             return write_to(text, lines_of(facts.notes));
         case KCPP_PROPERTY_MEMORY:
             return write_to(text, kcpp::json_of(facts.memory));
+        case KCPP_PROPERTY_SPECIAL_TOKENS:
+            return write_to(text, json_of_tokens(model_of(model).vocabulary->special_tokens()));
+        case KCPP_PROPERTY_STATE_TERMS:
+            return write_to(text, json_of_terms(facts.state_terms));
         default:
             throw InvalidArgument("property", "is not a kcpp_property");
         }
@@ -258,6 +266,18 @@ kcpp_status kcpp_tokenize(const kcpp_model* model, const char* text, size_t text
         const std::string given = text_of(text, text_length, "text");
         return write_to(tokens, as_prompt != 0 ? engine.assembler().assemble(given, "").joined()
                                                : engine.assembler().tokenize(given));
+    });
+}
+
+kcpp_status kcpp_tokenize_plain(const kcpp_model* model, const char* text, size_t text_length, int32_t as_prompt,
+                                kcpp_buffer* tokens, kcpp_error* error) {
+    return guarded(error, [&] {
+        kcpp::Tokens result = model_of(model).vocabulary->tokenize_plain(text_of(text, text_length, "text"));
+        if (as_prompt != 0) {
+            const kcpp::Tokens opening = assembler_of(model).assemble(std::string("text"), "").opening;
+            result.insert(result.begin(), opening.begin(), opening.end());
+        }
+        return write_to(tokens, result);
     });
 }
 
@@ -341,6 +361,16 @@ void kcpp_request_cancel(kcpp_model* model, uint64_t id) {
     }
 }
 
+kcpp_status kcpp_request_draw(kcpp_model* model, const kcpp_request* request, const float* logits, int32_t* token,
+                              kcpp_error* error) {
+    return guarded(error, [&] {
+        kcpp::Engine& engine = required(model, "model").engine;
+        return engine.draw(translate(sized(request, "request")), &required(logits, "logits"), required(token, "token"))
+                   ? KCPP_OK
+                   : KCPP_STOPPED;
+    });
+}
+
 kcpp_status kcpp_state_describe(kcpp_model* model, int32_t slot, kcpp_state_info* info, kcpp_error* error) {
     return use_cache(model, error, [&](kcpp::Smartcache& cache) {
         const kcpp::StateSize found = slot < 0 ? cache.current_size() : cache.slot_size(slot);
@@ -359,6 +389,27 @@ kcpp_status kcpp_state_load(kcpp_model* model, int32_t slot, kcpp_error* error) 
 
 kcpp_status kcpp_state_clear(kcpp_model* model, kcpp_error* error) {
     return use_cache(model, error, [](kcpp::Smartcache& cache) { cache.clear_slots(); });
+}
+
+kcpp_status kcpp_state_export(kcpp_model* model, const int32_t* tokens, size_t token_count, kcpp_write_callback write,
+                              void* user_data, kcpp_buffer* saved, kcpp_error* error) {
+    kcpp::Tokens found;
+    const kcpp_status status = use_cache(model, error, [&](kcpp::Smartcache& cache) {
+        const auto wanted =
+            tokens != nullptr ? std::optional(copy_of<kcpp::Tokens>(tokens, token_count, "tokens")) : std::nullopt;
+        found = cache.export_state(wanted, [&](const void* data, size_t bytes) {
+            if (required(write, "write")(static_cast<const char*>(data), bytes, user_data) == 0) {
+                throw kcpp::LoadCancelled();
+            }
+        });
+    });
+    return status != KCPP_OK ? status : guarded(error, [&] { return write_to(saved, found); });
+}
+
+kcpp_status kcpp_state_import(kcpp_model* model, const char* state, size_t state_length, kcpp_error* error) {
+    return use_cache(model, error, [&](kcpp::Smartcache& cache) {
+        cache.import_state({&required(state, "state"), state_length});
+    });
 }
 
 kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* event, kcpp_buffer* text,

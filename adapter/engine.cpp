@@ -51,7 +51,7 @@ Engine::Engine(const LoadOptions& options)
       scheduler_(
           model_, options.cache, [this](Event event) { publish(std::move(event)); }, options.drafts),
       cache_ram_budget_(scheduler_.cache().ram_budget()), cache_disk_budget_(scheduler_.cache().disk_budget()),
-      caches_prompts_(options.cache.reuse != Reuse::none) {
+      caches_prompts_(options.cache.reuse != Reuse::none), drafts_(options.drafts.longest > 0) {
     std::promise<void> warm;
     std::future<void> warmed = warm.get_future();
     thread_ = std::thread(&Engine::run, this, std::move(warm));
@@ -69,6 +69,10 @@ bool Engine::submit(RequestOptions options) {
     }
     // Whoever asks for a cold read wants the same rounding each time, and drafts depend on the clock.
     options.may_draft = options.cache_prompt;
+    if (options.reply.hooks.draft && !(drafts_ && options.may_draft)) {
+        throw InvalidArgument("drafter", drafts_ ? "cannot be used where cache_prompt is off"
+                                                 : "cannot be used, because the model was loaded without drafting");
+    }
     options.cache_prompt = options.cache_prompt && caches_prompts_;
     options.adapters = adapters_.set_of(options.adapter_uses);
     auto request = std::make_shared<Request>(options, toolkit_);
@@ -96,6 +100,12 @@ bool Engine::use_cache(const std::function<void(Smartcache&)>& use) {
     }
     done.get();
     return true;
+}
+
+bool Engine::draw(RequestOptions options, const float* logits, Token& token) {
+    options.cache_prompt = false;
+    Request request(options, toolkit_);
+    return use_cache([&](Smartcache&) { token = scheduler_.draw(request, logits); });
 }
 
 bool Engine::load_adapter(int id, const std::string& path, AdapterKind kind) {

@@ -34,6 +34,7 @@ class Engine {
     // As in expose.h. Each is false if the engine has stopped.
     bool load_adapter(int id, const std::string& path, AdapterKind kind);
     bool unload_adapter(int id);
+    bool draw(RequestOptions options, const float* logits, Token& token);
     bool take_turns(const std::string& folder);
     uint64_t cache_ram_budget() const { return cache_ram_budget_; }
     uint64_t cache_disk_budget() const { return cache_disk_budget_; }
@@ -56,6 +57,7 @@ class Engine {
     uint64_t cache_ram_budget_;
     uint64_t cache_disk_budget_;
     bool caches_prompts_;
+    bool drafts_;
 
     std::mutex mutex_; // guards the next four, and each write of the fifth
     std::vector<std::shared_ptr<Request>> inbox_;

@@ -2,6 +2,7 @@
 
 #include "adapter/abi/arguments.h"
 #include "adapter/abi/loading.h"
+#include "adapter/text/utf8.h"
 
 #include <json.h>
 
@@ -14,7 +15,7 @@ static_assert(static_cast<int>(EventKind::text) == KCPP_EVENT_TEXT);
 static_assert(static_cast<int>(EventKind::prompt_scores) == KCPP_EVENT_PROMPT_SCORES);
 static_assert(static_cast<int>(FinishReason::stop_string) == KCPP_FINISH_STOP_STRING);
 static_assert(static_cast<int>(FinishReason::cancelled) == KCPP_FINISH_CANCELLED);
-static_assert(static_cast<int>(FinishReason::conflict) == KCPP_FINISH_CONFLICT);
+static_assert(static_cast<int>(FinishReason::criterion) == KCPP_FINISH_CRITERION);
 static_assert(static_cast<int>(ToolChoice::required) == KCPP_TOOL_CHOICE_REQUIRED);
 static_assert(static_cast<int>(Reuse::none) == KCPP_REUSE_NONE);
 
@@ -105,6 +106,40 @@ GrammarSource grammar_of(const kcpp_grammar& given) {
     return source;
 }
 
+int32_t unless_failed(int32_t result) {
+    return result >= 0 ? result : throw std::runtime_error("one of the caller's hooks failed");
+}
+
+Hooks hooks_of(const kcpp_hooks& given) {
+    Hooks hooks;
+    if (given.process != nullptr) {
+        hooks.process = [given](const Tokens& tokens, float* logits) {
+            unless_failed(given.process(tokens.data(), tokens.size(), logits, given.user_data));
+        };
+    }
+    if (given.is_done != nullptr) {
+        hooks.is_done = [given](const Tokens& tokens, const float* logits) {
+            return unless_failed(given.is_done(tokens.data(), tokens.size(), logits, given.user_data)) > 0;
+        };
+    }
+    if (given.draft != nullptr) {
+        hooks.draft = [given](const Tokens& tokens, int longest) {
+            Tokens guesses(longest);
+            const int32_t made =
+                given.draft(tokens.data(), tokens.size(), guesses.data(), guesses.size(), given.user_data);
+            guesses.resize(std::min(unless_failed(made), longest));
+            return guesses;
+        };
+    }
+    if (given.read_logits != nullptr) {
+        hooks.read_logits = [given](int position, const float* logits) {
+            unless_failed(given.read_logits(position, logits, given.user_data));
+        };
+    }
+    hooks.logits_from = given.logits_from;
+    return hooks;
+}
+
 ReplyOptions reply_of(const kcpp_request& given) {
     ReplyOptions reply;
     reply.sampling = sampling_of(sized(given.sampling, "sampling"));
@@ -115,6 +150,9 @@ ReplyOptions reply_of(const kcpp_request& given) {
     if (given.grammar != nullptr) {
         reply.grammar = grammar_of(sized(given.grammar, "grammar"));
         reply.grammar_prefix = text_of(given.grammar->prefix, given.grammar->prefix_length, "grammar");
+    }
+    if (given.hooks != nullptr) {
+        reply.hooks = hooks_of(sized(given.hooks, "hooks"));
     }
     reply.reasoning_start = text_of(given.reasoning_start, given.reasoning_start_length, "reasoning_start");
     reply.reasoning_end = text_of(given.reasoning_end, given.reasoning_end_length, "reasoning_end");
@@ -232,6 +270,8 @@ RequestOptions translate(const kcpp_request& given) {
     }
     options.n_keep = given.n_keep;
     options.score_prompt = given.score_prompt != 0;
+    options.score_from = given.score_from;
+    options.return_tokens = given.return_tokens != 0;
     options.stream = given.stream != 0;
     return options;
 }
@@ -256,7 +296,38 @@ std::string translate(const Event& event, kcpp_event& result) {
     const std::string calls = event.tool_calls.empty() ? "" : json_of(event.tool_calls);
     result.reasoning_length = event.reasoning.size();
     result.tool_calls_length = calls.size();
-    return event.reasoning + event.text + calls;
+    result.tokens_length = event.tokens.size() * sizeof(Token);
+    std::string bytes = event.reasoning + event.text + calls;
+    if (!event.tokens.empty()) {
+        bytes.append(reinterpret_cast<const char*>(event.tokens.data()), result.tokens_length);
+    }
+    return bytes;
+}
+
+std::string json_of_tokens(const SpecialTokens& tokens) {
+    common_json object = {{"bos", tokens.bos},
+                          {"eos", tokens.eos},
+                          {"fim_prefix", tokens.infill_prefix},
+                          {"fim_middle", tokens.infill_middle},
+                          {"fim_suffix", tokens.infill_suffix},
+                          {"adds_bos", tokens.add_bos}};
+    for (const auto& [role, token] : tokens.in_file) {
+        object[role] = token;
+    }
+    common_json ends = common_json::array();
+    for (const Token token : tokens.ends) {
+        ends.push_back(token);
+    }
+    object["ends"] = ends;
+    return object.dump();
+}
+
+std::string json_of_terms(const StateTerms& terms) {
+    common_json object = common_json::object();
+    for (const auto& [name, value] : terms) {
+        object[name] = repair_utf8(value);
+    }
+    return object.dump();
 }
 
 std::vector<kcpp_token_score> scores_of(const Event& event) {

@@ -15,6 +15,8 @@ RequestOptions translate(const kcpp_request& given);
 
 // Returns what goes into the text buffer.
 std::string translate(const Event& event, kcpp_event& result);
+std::string json_of_tokens(const SpecialTokens& tokens);
+std::string json_of_terms(const StateTerms& terms);
 std::vector<kcpp_token_score> scores_of(const Event& event);
 std::vector<kcpp_ban_use> ban_uses_of(const Event& event);
 

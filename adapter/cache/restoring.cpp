@@ -89,6 +89,18 @@ SequenceId Tiers::restore(const Stored& stored, int length) {
     }
 }
 
+SequenceId Tiers::import_state(StateFileReader& reader) {
+    const Snapshot& snapshot = reader.snapshot();
+    // Damage must be told, and must cost the pool nothing, so every piece is checked before any is used.
+    for (int index = 0; index < count(snapshot.pieces); ++index) {
+        reader.piece(index);
+    }
+    const int length = snapshot.transcript.length();
+    const SequenceId id = take_with_shared_start(snapshot.transcript, length);
+    restore_pieces(id, snapshot, length, [&](int index) { return std::make_shared<const State>(reader.piece(index)); });
+    return id;
+}
+
 SequenceId Tiers::take_with_shared_start(const Transcript& saved, int length) {
     SequenceId lender = no_sequence;
     int lent = 0;

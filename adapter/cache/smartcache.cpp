@@ -161,10 +161,36 @@ void Smartcache::load_slot(int slot) {
         throw InvalidArgument("slot", "holds no saved state");
     }
     const int length = stored->snapshot->transcript.length();
-    if (pool_.idle_sequences() < 2 || pool_.busy_cells() + length > model_.runner->shape().cells ||
-        pool_.length(tiers_.restore(*stored, length)) < length) {
+    if (!has_room_to_restore(length) || pool_.length(tiers_.restore(*stored, length)) < length) {
         throw InvalidArgument("slot", "does not fit beside the requests that are running");
     }
+}
+
+bool Smartcache::has_room_to_restore(int length) const {
+    return pool_.idle_sequences() >= 2 && pool_.busy_cells() + length <= model_.runner->shape().cells;
+}
+
+Tokens Smartcache::export_state(const std::optional<Tokens>& wanted, const ByteSink& sink) {
+    for (const SequenceId id : pool_.current()) {
+        if (!wanted || pool_.tokens(id) == *wanted) {
+            tiers_.export_state(id, key_of(model_.facts.state_terms), sink);
+            return pool_.tokens(id);
+        }
+    }
+    return {};
+}
+
+void Smartcache::import_state(std::string_view bytes) try {
+    StateFileReader reader(bytes, key_of(model_.facts.state_terms), *model_.vocabulary);
+    const int length = reader.snapshot().transcript.length();
+    if (!has_room_to_restore(length)) {
+        throw InvalidArgument("state", "does not fit beside the requests that are running");
+    }
+    if (pool_.length(tiers_.import_state(reader)) < length) {
+        throw InvalidArgument("state", "does not suit this model's memory");
+    }
+} catch (const BadStateFile& error) {
+    throw InvalidArgument("state", error.what());
 }
 
 } // namespace kcpp

@@ -53,7 +53,13 @@ class Smartcache {
     void load_slot(int slot);
     void clear_slots() { tiers_.clear_slots(); }
 
+    // See kcpp_state_export. Gives the conversation's tokens.
+    Tokens export_state(const std::optional<Tokens>& wanted, const ByteSink& sink);
+    // Throws InvalidArgument.
+    void import_state(std::string_view bytes);
+
   private:
+    bool has_room_to_restore(int length) const;
     ReusePlan plan(const Demand& demand, const std::vector<Tiers::Stored>& stored);
     ReusePlan plan_and_restore(const Demand& demand);
 

@@ -140,11 +140,7 @@ uint64_t state_file_bytes(const Snapshot& snapshot) {
            ((snapshot.pieces.size() + 2) * checksum_bytes);
 }
 
-StateFileWriter::StateFileWriter(std::filesystem::path path, uint64_t key, const Snapshot& snapshot)
-    : path_(std::move(path)), partial_path_(path_) {
-    partial_path_.replace_extension(std::to_string(std::random_device()()) + std::string(partial_file_extension));
-    create_private(partial_path_);
-    file_.open(partial_path_, std::ios::binary);
+StateWriter::StateWriter(ByteSink sink, uint64_t key, const Snapshot& snapshot) : sink_(std::move(sink)) {
     const State header = header_of(key, snapshot);
     const Opening opening{magic, state_file_version, header.size()};
     // Each piece's checksum starts from the header's, so that none can stand in another place or file.
@@ -153,19 +149,36 @@ StateFileWriter::StateFileWriter(std::filesystem::path path, uint64_t key, const
     write_checked(header.data(), header.size(), next_seed_);
 }
 
+void StateWriter::add(const State& piece) {
+    write_checked(piece.data(), piece.size(), hash_of(piece.data(), piece.size(), next_seed_++));
+}
+
+void StateWriter::write_checked(const void* data, size_t bytes, uint64_t checksum) {
+    sink_(data, bytes);
+    sink_(&checksum, sizeof checksum);
+}
+
+StateFileWriter::StateFileWriter(std::filesystem::path path, uint64_t key, const Snapshot& snapshot)
+    : path_(std::move(path)), partial_path_(path_) {
+    partial_path_.replace_extension(std::to_string(std::random_device()()) + std::string(partial_file_extension));
+    create_private(partial_path_);
+    file_.open(partial_path_, std::ios::binary);
+    const auto write = [this](const void* data, size_t bytes) {
+        file_.write(static_cast<const char*>(data), static_cast<std::streamsize>(bytes));
+    };
+    writer_.emplace(write, key, snapshot);
+}
+
 StateFileWriter::~StateFileWriter() {
     file_.close();
     std::error_code ignored;
     std::filesystem::remove(partial_path_, ignored);
 }
 
-void StateFileWriter::write_checked(const void* data, size_t bytes, uint64_t checksum) {
-    file_.write(static_cast<const char*>(data), static_cast<std::streamsize>(bytes));
-    file_.write(reinterpret_cast<const char*>(&checksum), sizeof checksum);
-}
-
 void StateFileWriter::add(const State& piece) {
-    write_checked(piece.data(), piece.size(), hash_of(piece.data(), piece.size(), next_seed_++));
+    if (writer_) {
+        writer_->add(piece);
+    }
     if (!file_) {
         throw std::runtime_error("the file could not be written");
     }
@@ -182,8 +195,14 @@ void StateFileWriter::finish() {
 StateFileReader::StateFileReader(const std::filesystem::path& path, uint64_t key, const Vocabulary& vocabulary)
     : file_(path, std::ios::binary | std::ios::ate) {
     require(file_.is_open(), "it cannot be opened");
-    const auto file_bytes = static_cast<uint64_t>(file_.tellg());
-    file_.seekg(0);
+    read_header(static_cast<uint64_t>(file_.tellg()), key, vocabulary);
+}
+
+StateFileReader::StateFileReader(std::string_view bytes, uint64_t key, const Vocabulary& vocabulary) : bytes_(bytes) {
+    read_header(bytes.size(), key, vocabulary);
+}
+
+void StateFileReader::read_header(uint64_t file_bytes, uint64_t key, const Vocabulary& vocabulary) {
     Opening opening{};
     std::memcpy(opening.data(), read_checked(sizeof opening, 0).data(), sizeof opening);
     const auto [its_magic, version, header_bytes] = opening;
@@ -200,7 +219,7 @@ StateFileReader::StateFileReader(const std::filesystem::path& path, uint64_t key
     each_field(unpacker, snapshot_);
     require_sense(snapshot_, vocabulary);
 
-    auto offset = static_cast<uint64_t>(file_.tellg());
+    uint64_t offset = position_;
     for (const StatePiece& piece : snapshot_.pieces) {
         require(piece.bytes <= file_bytes, "it is cut short");
         offsets_.push_back(std::exchange(offset, offset + piece.bytes + checksum_bytes));
@@ -208,17 +227,25 @@ StateFileReader::StateFileReader(const std::filesystem::path& path, uint64_t key
     require(offset == file_bytes, "it has the wrong length");
 }
 
+bool StateFileReader::read(void* data, uint64_t bytes) {
+    const uint64_t start = std::exchange(position_, position_ + bytes);
+    if (!file_.is_open()) {
+        return start <= bytes_.size() && bytes_.copy(static_cast<char*>(data), bytes, start) == bytes;
+    }
+    file_.seekg(static_cast<std::streamoff>(start));
+    return !file_.read(static_cast<char*>(data), static_cast<std::streamsize>(bytes)).fail();
+}
+
 State StateFileReader::read_checked(uint64_t bytes, uint64_t seed) {
     State data(bytes);
     uint64_t checksum = 0;
-    file_.read(reinterpret_cast<char*>(data.data()), static_cast<std::streamsize>(bytes));
-    file_.read(reinterpret_cast<char*>(&checksum), sizeof checksum);
-    require(file_ && checksum == hash_of(data.data(), data.size(), seed), "it is damaged");
+    const bool is_whole = read(data.data(), bytes) && read(&checksum, sizeof checksum);
+    require(is_whole && checksum == hash_of(data.data(), data.size(), seed), "it is damaged");
     return data;
 }
 
 State StateFileReader::piece(int index) {
-    file_.seekg(static_cast<std::streamoff>(offsets_.at(index)));
+    position_ = offsets_.at(index);
     return read_checked(snapshot_.pieces[index].bytes, first_seed_ + index);
 }
 

@@ -8,6 +8,8 @@
 
 #include <filesystem>
 #include <fstream>
+#include <functional>
+#include <optional>
 
 namespace kcpp {
 
@@ -16,6 +18,22 @@ constexpr std::string_view state_file_extension = ".kcppstate";
 constexpr std::string_view partial_file_extension = ".kcpppart";
 
 uint64_t state_file_bytes(const Snapshot& snapshot);
+
+// Gets the next bytes, and throws if it cannot take them.
+using ByteSink = std::function<void(const void* data, size_t bytes)>;
+
+class StateWriter {
+  public:
+    StateWriter(ByteSink sink, uint64_t key, const Snapshot& snapshot);
+
+    void add(const State& piece);
+
+  private:
+    void write_checked(const void* data, size_t bytes, uint64_t checksum);
+
+    ByteSink sink_;
+    uint64_t next_seed_ = 0;
+};
 
 // The file appears whole or not at all, and only its owner can read it. Each call throws if it fails.
 class StateFileWriter {
@@ -29,12 +47,10 @@ class StateFileWriter {
     void finish();
 
   private:
-    void write_checked(const void* data, size_t bytes, uint64_t checksum);
-
     std::filesystem::path path_;
     std::filesystem::path partial_path_;
     std::ofstream file_;
-    uint64_t next_seed_ = 0;
+    std::optional<StateWriter> writer_;
 };
 
 struct BadStateFile : std::runtime_error {
@@ -45,15 +61,21 @@ struct BadStateFile : std::runtime_error {
 class StateFileReader {
   public:
     StateFileReader(const std::filesystem::path& path, uint64_t key, const Vocabulary& vocabulary);
+    // From a file's bytes, which must outlive the reader.
+    StateFileReader(std::string_view bytes, uint64_t key, const Vocabulary& vocabulary);
 
     const Snapshot& snapshot() const { return snapshot_; }
     int64_t written_at() const { return written_at_; } // seconds since 1970
     State piece(int index);
 
   private:
+    void read_header(uint64_t file_bytes, uint64_t key, const Vocabulary& vocabulary);
+    bool read(void* data, uint64_t bytes);
     State read_checked(uint64_t bytes, uint64_t seed);
 
-    std::ifstream file_;
+    std::ifstream file_; // or else:
+    std::string_view bytes_;
+    uint64_t position_ = 0;
     Snapshot snapshot_;
     int64_t written_at_ = 0;
     uint64_t first_seed_ = 0;

@@ -228,6 +228,15 @@ void Tiers::save_slot(int slot, SequenceId id) {
     add_to_ram(id, outgoing, slot);
 }
 
+void Tiers::export_state(SequenceId id, uint64_t key, const ByteSink& sink) {
+    const Outgoing outgoing = describe(id);
+    outgoing.snapshot->transcript.identity.lineage = 0; // as for a slot
+    StateWriter writer(sink, key, *outgoing.snapshot);
+    for (int index = 0; index < count(outgoing.snapshot->pieces); ++index) {
+        writer.add(*outgoing.pieces(index));
+    }
+}
+
 std::optional<Tiers::Stored> Tiers::slot(int slot) const {
     for (const RamTier::Handle& entry : ram_.entries()) {
         if (entry->slot == slot) {

@@ -47,6 +47,10 @@ class Tiers {
     std::optional<Stored> slot(int slot) const;
     void clear_slots();
 
+    // As the bytes of a state file, for the caller to keep. Importing is otherwise as restore().
+    void export_state(SequenceId id, uint64_t key, const ByteSink& sink);
+    SequenceId import_state(StateFileReader& reader);
+
   private:
     struct Outgoing {
         std::shared_ptr<Snapshot> snapshot;

@@ -1,5 +1,6 @@
 #include "adapter/drafting/draft.h"
 
+#include "adapter/cache/alignment.h"
 #include "adapter/drafting/forced_text.h"
 
 namespace kcpp {
@@ -7,6 +8,7 @@ namespace {
 
 // No row is so cheap that it pays below this.
 constexpr double least_reach = 0.08;
+constexpr double callers_first_chance = 0.8;
 
 } // namespace
 
@@ -37,12 +39,23 @@ bool Draft::may_follow(Token token, const TokenMask* mask) const {
            (mask == nullptr || mask->contains(token));
 }
 
+Guess Draft::callers_guess(const TokenMask* mask) const {
+    const Tokens& suggested = writer_.suggested;
+    const int depth = count(tokens_);
+    if (depth >= count(suggested) || common_prefix_length(tokens_, suggested) < depth ||
+        !may_follow(suggested[depth], mask)) {
+        return {};
+    }
+    return {suggested[depth], Source::caller, std::min(depth, 1), callers_first_chance};
+}
+
 double Draft::gather_free_guesses() {
     const TokenMask* mask = allowed();
     const Guess found = lookup_.guess([&](Token token) { return may_follow(token, mask); });
     const Guess forced = mask != nullptr ? guess_forced_text(*mask, writer_.reply->rules().vocabulary) : Guess{};
-    guesses_.push_back({found, forced});
-    return std::max(acceptance_.chance(found), acceptance_.chance(forced));
+    const Guess suggested = callers_guess(mask);
+    guesses_.push_back({found, forced, suggested});
+    return std::max({acceptance_.chance(found), acceptance_.chance(forced), acceptance_.chance(suggested)});
 }
 
 void Draft::add_drafters_guess(Guess guess) {

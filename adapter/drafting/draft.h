@@ -19,6 +19,7 @@ struct Writer {
     int lanes = 1;
     int unread = 1;  // rows that each lane has in the step without a draft
     int longest = 0; // draft that it may have
+    Tokens suggested = {}; // by the caller's hook
 };
 
 class Draft {
@@ -51,6 +52,7 @@ class Draft {
   private:
     static constexpr Guess drafter_as_a_whole{0, Source::drafter_unseen, 0, 0.7};
 
+    Guess callers_guess(const TokenMask* mask) const;
     const TokenMask* allowed();
     bool may_follow(Token token, const TokenMask* mask) const;
 

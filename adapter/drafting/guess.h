@@ -9,9 +9,10 @@ enum class Source : uint8_t {
     prediction, // the caller's, or the reply that a retry replaces
     grammar,
     drafter,
+    caller,
     drafter_unseen, // no guess, but the drafter's record as a whole: what to expect before asking it
 };
-constexpr int source_count = 5;
+constexpr int source_count = 6;
 
 // A token that may come next.
 struct Guess {

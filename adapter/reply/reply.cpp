@@ -82,13 +82,26 @@ void Reply::read_grammar_opening() {
     throw std::runtime_error("the start of the assistant's turn does not fit the chat template's own grammar");
 }
 
-std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const float* negative_logits) {
+Reply::Logits Reply::processed(Logits logits) {
+    if (!rules_.hooks.process) {
+        return logits;
+    }
+    processed_.assign(logits.raw, logits.raw + rules_.vocabulary.size());
+    if (logits.negative != nullptr) {
+        apply_guidance(processed_, logits.negative, rules_.sampling.guidance_scale);
+    }
+    rules_.hooks.process(tokens_, processed_.data());
+    return {logits.raw, processed_.data(), nullptr};
+}
+
+std::optional<Finish> Reply::write(Sampler& sampler, const float* raw_logits, const float* negative_logits) {
     if (tokens_left() == 0) {
         return Finish{FinishReason::length, ""};
     }
     read_grammar_prefix();
     read_grammar_opening();
-    note_if_best_token_is_banned(logits);
+    const Logits logits = processed({raw_logits, raw_logits, negative_logits});
+    note_if_best_token_is_banned(logits.main);
     // A token that is rejected where it stands costs only another draw from the same logits.
     const int position = length();
     for (int rejections = 0; length() == position; ++rejections) {
@@ -97,7 +110,7 @@ std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const 
         }
         SamplerState sampler_state = positions_.back().state.sampler;
         const Token token =
-            rejections < most_rejections ? choose(sampler, logits, negative_logits, sampler_state) : no_token;
+            rejections < most_rejections ? choose(sampler, logits, sampler_state) : no_token;
         if (token == no_token) {
             const Escape escape = escape_dead_end();
             if (escape == Escape::end_here || escape == Escape::none) {
@@ -105,16 +118,17 @@ std::optional<Finish> Reply::write(Sampler& sampler, const float* logits, const 
             }
         } else if (auto finish = append(token, sampler_state); !reject_last_token(finish)) {
             settle();
-            return finish;
+            const bool is_done = !finish && rules_.hooks.is_done && rules_.hooks.is_done(tokens_, logits.main);
+            return is_done ? Finish{FinishReason::criterion, ""} : finish;
         }
         ++attempt_;
     }
     return ++setbacks_ > most_setbacks ? std::optional(conflict()) : std::nullopt;
 }
 
-Token Reply::choose(Sampler& sampler, const float* logits, const float* negative_logits, SamplerState& sampler_state) {
+Token Reply::choose(Sampler& sampler, const Logits& logits, SamplerState& sampler_state) {
     Position& here = positions_.back();
-    DrawInput input{logits, negative_logits, &tokens_, {&here.suspects, &here.forbidden}, nullptr, length(), attempt_};
+    DrawInput input{logits.main, logits.negative, &tokens_, {&here.suspects, &here.forbidden}, nullptr, length(), attempt_};
     if (rules_.bans) {
         input.bans.push_back(&rules_.bans->banned_tokens());
     }
@@ -134,7 +148,7 @@ Token Reply::choose(Sampler& sampler, const float* logits, const float* negative
         return token;
     }
     if (!rules_.post_sampling_probs) {
-        here.scores = raw_scores(logits, rules_.vocabulary.size(), token, rules_.top_logprobs);
+        here.scores = raw_scores(logits.raw, rules_.vocabulary.size(), token, rules_.top_logprobs);
     } else if (here.was_forced) {
         here.scores.assign(1 + std::min(rules_.top_logprobs, 1), {token, 0});
     } else {
@@ -240,8 +254,10 @@ Released Reply::release(bool ended) {
         drop_final_ban();
     }
     Released released{
-        ended ? text_.release_rest() : text_.release(settled_, /*whole_tokens=*/rules_.top_logprobs >= 0), {}, {}};
+        ended ? text_.release_rest() : text_.release(settled_, /*whole_tokens=*/rules_.top_logprobs >= 0), {}, {}, {}};
     const int sent = ended ? text_.visible_tokens() : std::min(settled_, text_.released_tokens());
+    const auto reply = tokens_.begin() + prompt_length_;
+    released.tokens.assign(reply + std::min(sent_, length()), reply + (ended ? length() : std::max(sent, sent_)));
     for (; sent_ < sent; ++sent_) {
         if (!rules_.ends_reply(token_at(sent_))) {
             append_scores(released.scores, positions_[sent_].scores);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "adapter/reply/reply_rules.h"
+#include "adapter/sampling/logit_row.h"
 #include "adapter/sampling/sampler.h"
 #include "adapter/scheduler/event.h"
 #include "adapter/text/reply_text.h"
@@ -20,6 +21,7 @@ struct Released {
     std::string text;
     std::vector<ScoredToken> scores;
     Pieces pieces; // the tokens whose text has now been released in full
+    Tokens tokens; // the same, and at the end all the rest
 };
 
 void append_scores(std::vector<ScoredToken>& records, const std::vector<TokenScore>& scores);
@@ -50,7 +52,7 @@ class Reply {
     }
 
     // Given the logits that follow tokens(), either adds one token or goes back some. Says so if the reply has ended.
-    std::optional<Finish> write(Sampler& sampler, const float* logits, const float* negative_logits);
+    std::optional<Finish> write(Sampler& sampler, const float* raw_logits, const float* negative_logits);
     // Keeps the first tokens. Throws if text after them has been released.
     void rewind(int length);
 
@@ -80,6 +82,11 @@ class Reply {
     };
     // All that the future of a reply under a grammar and bans depends on.
     using Outlook = std::pair<GrammarState, std::string>;
+    struct Logits {
+        const float* raw; // the model's own
+        const float* main;
+        const float* negative;
+    };
     enum class Escape : uint8_t { try_again, went_back, end_here, none };
 
     Token token_at(int position) const { return tokens_[prompt_length_ + position]; }
@@ -87,7 +94,8 @@ class Reply {
     void read_grammar_opening();
     void follow_thinking(State& state, std::string_view closed_by) const;
     void look_for_trigger_pattern(State& state) const;
-    Token choose(Sampler& sampler, const float* logits, const float* negative_logits, SamplerState& sampler_state);
+    Logits processed(Logits logits);
+    Token choose(Sampler& sampler, const Logits& logits, SamplerState& sampler_state);
     std::optional<Finish> append(Token token, const SamplerState& sampler_state);
     void settle();
 
@@ -113,6 +121,7 @@ class Reply {
     std::string unread_grammar_prefix_;
     std::vector<Pieces> unread_grammar_openings_;
     ReplyText text_;
+    LogitRow processed_;
     std::vector<Position> positions_; // one for each token, and one for the next
     std::vector<BanMatch> matches_;   // that the last token completed
     int settled_ = 0;                 // no ban goes back before this position

@@ -25,7 +25,7 @@ ReplyRules::ReplyRules(const ReplyOptions& options, Toolkit& toolkit)
       min_tokens(options.ban_eos_token && !options.bypass_eos ? to_the_end : options.min_tokens),
       top_logprobs(options.top_logprobs), post_sampling_probs(options.post_sampling_probs),
       explain_scores(options.explain_scores && options.top_logprobs >= 0),
-      bypass_eos(options.bypass_eos && !options.grammar), render_special(options.render_special) {
+      bypass_eos(options.bypass_eos && !options.grammar), render_special(options.render_special), hooks(options.hooks) {
     validate(sampling, vocabulary);
     if (top_logprobs > most_top_logprobs) {
         throw InvalidArgument("top_logprobs", "must be at most " + std::to_string(most_top_logprobs));

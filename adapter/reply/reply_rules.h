@@ -1,6 +1,7 @@
 // What a request asks of its reply, and the same once checked and compiled.
 #pragma once
 
+#include "adapter/reply/hooks.h"
 #include "adapter/reply/thinking.h"
 #include "adapter/sampling/grammar/grammar_cache.h"
 #include "adapter/sampling/settings.h"
@@ -44,6 +45,7 @@ struct ReplyOptions {
     bool ban_eos_token = false;
     bool bypass_eos = false;
     bool render_special = false;
+    Hooks hooks;
 
     // The rest is what a chat adds.
     std::optional<ThinkingTags> chat_tags;
@@ -81,6 +83,7 @@ struct ReplyRules {
     bool explain_scores;
     bool bypass_eos;
     bool render_special;
+    Hooks hooks;
 };
 
 } // namespace kcpp

@@ -19,6 +19,8 @@ namespace {
 
 // llama.cpp has one log and one list of backends for the whole process, so these cannot belong to a model.
 std::atomic<LogLevel> shown_level{LogLevel::none};
+std::atomic<LogLevel> forwarded_level{LogLevel::none};
+std::atomic<LogCallback> log_callback{nullptr};
 std::atomic<bool> backends_loaded{false};
 thread_local std::string* first_error = nullptr;
 thread_local std::string* overheard = nullptr;
@@ -34,6 +36,17 @@ LogLevel level_of(ggml_log_level level) {
     return last;
 }
 
+// A line can come in several parts.
+void forward_lines(LogCallback callback, LogLevel level, const char* text) {
+    thread_local std::string unsent;
+    unsent += text;
+    for (size_t end = 0; (end = unsent.find('\n')) != std::string::npos;) {
+        const std::string line = unsent.substr(0, end);
+        unsent.erase(0, end + 1);
+        callback(static_cast<int32_t>(level), line.data(), line.size());
+    }
+}
+
 void on_log(ggml_log_level level, const char* text, void* /*user_data*/) {
     if (level == GGML_LOG_LEVEL_ERROR && first_error != nullptr && first_error->empty()) {
         *first_error = text;
@@ -44,6 +57,9 @@ void on_log(ggml_log_level level, const char* text, void* /*user_data*/) {
     }
     if (ours <= shown_level) {
         (void)std::fputs(text, stderr);
+    }
+    if (const LogCallback callback = log_callback; callback != nullptr && ours <= forwarded_level) {
+        forward_lines(callback, ours, text);
     }
 }
 
@@ -76,6 +92,11 @@ void init_llama_backend(const std::string& module_folder, LogLevel level, CpuLim
     }
     llama_backend_init();
     backends_loaded = true;
+}
+
+void forward_log(LogCallback callback, LogLevel level) {
+    log_callback = callback;
+    forwarded_level = level;
 }
 
 void require_llama_backend() {

@@ -13,6 +13,9 @@ enum class LogLevel : uint8_t { none, error, warning, info, debug };
 
 void init_llama_backend(const std::string& module_folder, LogLevel level, CpuLimit limit = CpuLimit::none);
 void require_llama_backend();
+// See kcpp_log_to.
+using LogCallback = void (*)(int32_t level, const char* line, size_t length);
+void forward_log(LogCallback callback, LogLevel level);
 
 // Sets the priority and the NUMA strategy, for the threads that this one starts. Returns notes on what had no effect.
 std::vector<std::string> tune_process(const ComputeOptions& options);

@@ -102,7 +102,7 @@ Model load_llama_model(const LoadOptions& options) {
     model.facts.spare_memory = std::max<int64_t>(plan.estimate.use.at(ram).spare(), 0);
     model.facts.memory = plan.estimate;
     model.facts.notes = file.notes;
-    model.facts.state_key = state_key_of(options.path, *weights, plan.context, file.overrides());
+    describe_states(model.facts, options.path, *weights, plan.context, file.overrides());
     model.vocabulary = std::make_unique<LlamaVocabulary>(weights);
     auto runner = std::make_unique<LlamaRunner>(weights, plan.context, kernels::best_instruction_set(options.kernels));
     LlamaRunner& target = *runner;

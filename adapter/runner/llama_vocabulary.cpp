@@ -16,6 +16,12 @@ LlamaVocabulary::LlamaVocabulary(std::shared_ptr<llama_model> model)
     special_tokens_.infill_prefix = llama_vocab_fim_pre(vocab_);
     special_tokens_.infill_suffix = llama_vocab_fim_suf(vocab_);
     special_tokens_.infill_middle = llama_vocab_fim_mid(vocab_);
+    special_tokens_.in_file = {
+        {"bos", llama_vocab_bos(vocab_)},       {"eos", llama_vocab_eos(vocab_)},
+        {"eot", llama_vocab_eot(vocab_)},       {"newline", llama_vocab_nl(vocab_)},
+        {"separator", llama_vocab_sep(vocab_)}, {"padding", llama_vocab_pad(vocab_)},
+        {"mask", llama_vocab_mask(vocab_)},
+    };
     for (Token token = 0; token < llama_vocab_n_tokens(vocab_); ++token) {
         spellings_.push_back(common_token_to_piece(vocab_, token, /*special=*/true));
         is_silent_.push_back(common_token_to_piece(vocab_, token, /*special=*/false).empty());
@@ -42,6 +48,10 @@ bool LlamaVocabulary::is_special(Token token) const {
 
 Tokens LlamaVocabulary::tokenize(std::string_view text) const {
     return common_tokenize(vocab_, std::string(text), /*add_special=*/false, /*parse_special=*/true);
+}
+
+Tokens LlamaVocabulary::tokenize_plain(std::string_view text) const {
+    return common_tokenize(vocab_, std::string(text), /*add_special=*/false, /*parse_special=*/false);
 }
 
 std::string LlamaVocabulary::detokenize(const Tokens& tokens, bool render_special) const {

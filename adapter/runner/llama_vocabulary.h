@@ -17,6 +17,7 @@ class LlamaVocabulary final : public Vocabulary {
     const SpecialTokens& special_tokens() const override { return special_tokens_; }
     bool is_special(Token token) const override;
     Tokens tokenize(std::string_view text) const override;
+    Tokens tokenize_plain(std::string_view text) const override;
     std::string detokenize(const Tokens& tokens, bool render_special) const override;
     std::string_view spelling(Token token) const override { return spellings_[token]; }
     std::string_view piece(Token token) const override { return is_silent_[token] ? "" : spelling(token); }

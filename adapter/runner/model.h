@@ -8,6 +8,7 @@
 #include "adapter/runner/load_options.h"
 #include "adapter/runner/memory_use.h"
 #include "adapter/runner/runner.h"
+#include "adapter/runner/state_terms.h"
 #include "adapter/runner/vocabulary.h"
 
 #include <functional>
@@ -52,7 +53,8 @@ struct ModelFacts {
     uint64_t parameters = 0;
     uint64_t weight_bytes = 0;
     uint64_t spare_memory = 0; // bytes of RAM that the model and its pool leave free
-    uint64_t state_key = 0;    // a saved state means the same wherever this is the same
+    StateTerms state_terms;
+    uint64_t state_key = 0;    // of those, and of when the model's files were changed
     int trained_context = 0;
     int context_size = 0;
     int parallel_requests = 0;

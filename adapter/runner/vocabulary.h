@@ -3,6 +3,7 @@
 #include "adapter/basics.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ struct SpecialTokens {
     Token infill_suffix = no_token;
     Token infill_middle = no_token;
     Token eos = no_token; // the one end token that templates know by name
+    std::map<std::string, Token> in_file = {}; // by role, as llama.cpp finds them; no_token for one that is absent
 };
 
 // Some text, and the token that it is, if it is one.
@@ -39,6 +41,7 @@ class Vocabulary {
 
     // Recognises the text of special tokens, and adds none by itself.
     virtual Tokens tokenize(std::string_view text) const = 0;
+    virtual Tokens tokenize_plain(std::string_view text) const = 0;
     virtual std::string detokenize(const Tokens& tokens, bool render_special) const = 0;
     // The token's bytes, a control token's name included. A table look-up, valid for as long as the vocabulary.
     virtual std::string_view spelling(Token token) const = 0;

@@ -152,7 +152,7 @@ Model load_rwkv_model(const LoadOptions& options) {
     facts.spare_memory = std::max<int64_t>(plan.estimate.use.at(ram).spare(), 0);
     facts.memory = plan.estimate;
     facts.notes = notes_on(options);
-    facts.state_key = state_key_of(options.path, *vocabulary, llama_context_default_params());
+    describe_states(facts, options.path, *vocabulary, llama_context_default_params());
 
     const auto instruction_set = kernels::best_instruction_set(options.kernels);
     weights.load(instruction_set != kernels::InstructionSet::stock && !options.weights.no_repack, options.on_progress);

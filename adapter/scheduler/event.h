@@ -13,7 +13,7 @@ namespace kcpp {
 using RequestId = uint64_t;
 
 enum class EventKind : uint8_t { progress, text, finished, prompt_scores };
-enum class FinishReason : uint8_t { none, end_token, stop_string, length, cancelled, error, conflict };
+enum class FinishReason : uint8_t { none, end_token, stop_string, length, cancelled, error, conflict, criterion };
 
 struct Usage {
     int prompt_tokens = 0;
@@ -51,6 +51,7 @@ struct Event {
     std::map<int, int> rewinds; // at the end: how often each ban caused one
     std::string reasoning;
     std::vector<ToolCallDelta> tool_calls;
+    Tokens tokens;
 };
 
 } // namespace kcpp

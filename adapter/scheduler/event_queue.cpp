@@ -28,6 +28,7 @@ void EventQueue::push(Event event) {
         latest->reasoning += event.reasoning;
         append_deltas(latest->tool_calls, std::move(event.tool_calls));
         latest->scores.insert(latest->scores.end(), event.scores.begin(), event.scores.end());
+        latest->tokens.insert(latest->tokens.end(), event.tokens.begin(), event.tokens.end());
         latest->usage = event.usage;
     } else {
         events_.push_back(std::move(event));

@@ -122,14 +122,31 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompt
       may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
       cache_prompt_(options.cache_prompt),
       exact_cache_(options.exact_cache || options.score_prompt || !options.cache_prompt), stream_(options.stream),
-      may_draft_(options.may_draft), prediction_(toolkit.model.vocabulary->tokenize(options.prediction)) {
+      may_draft_(options.may_draft), return_tokens_(options.return_tokens), prediction_(toolkit.model.vocabulary->tokenize(options.prediction)) {
     for (int& start : message_starts_) {
         start = usage_.prompt_tokens - start;
     }
-    if (options.score_prompt) {
-        // Nothing comes before the first token, so it has no probability.
-        prompt_scores_.push_back({tokens(main_lane).front(), std::numeric_limits<float>::quiet_NaN(), 0});
+    plan_prompt_logits(options);
+}
+
+void Request::plan_prompt_logits(const RequestOptions& options) {
+    const auto within_prompt = [this](int position, const char* field) {
+        return position >= 0 && position < usage_.prompt_tokens ? position
+                                                                : throw InvalidArgument(field, "is not in the prompt");
+    };
+    if (const Hooks& hooks = options.reply.hooks; hooks.read_logits) {
+        if (options.score_prompt || may_respell_ || !with_media_.empty()) {
+            throw InvalidArgument("read_logits", "needs a prompt of token ids that is not scored");
+        }
+        scored_ = within_prompt(hooks.logits_from, "logits_from");
+        scores_wanted_ = usage_.prompt_tokens;
+    } else if (options.score_prompt) {
+        scored_ = std::max(within_prompt(options.score_from, "score_from") - 1, 0);
         scores_wanted_ = usage_.prompt_tokens - 1;
+        if (options.score_from == 0) {
+            // Nothing comes before the first token, so it has no probability.
+            prompt_scores_.push_back({tokens(main_lane).front(), std::numeric_limits<float>::quiet_NaN(), 0});
+        }
     }
 }
 
@@ -188,6 +205,16 @@ int Request::longest_draft() const {
     return may_draft_ ? std::min(reply_.tokens_left() - 1, context_size_ - count(tokens(main_lane))) : 0;
 }
 
+Tokens Request::callers_draft(int longest) {
+    const Hooks& hooks = reply_.rules().hooks;
+    try {
+        return hooks.draft && longest > 0 && !failure_ ? hooks.draft(reply_.tokens(), longest) : Tokens();
+    } catch (const std::exception&) {
+        failure_ = std::current_exception();
+        return {};
+    }
+}
+
 void Request::note_draft(int drafted, int accepted) {
     usage_.drafted_tokens += drafted;
     usage_.accepted_drafts += accepted;
@@ -209,13 +236,20 @@ void Request::note_read(int unread) {
     }
 }
 
-void Request::score_next_prompt_token(const float* logits) {
+void Request::take_prompt_logits(const float* logits) {
     const ReplyRules& rules = reply_.rules();
+    if (rules.hooks.read_logits) {
+        rules.hooks.read_logits(scored_++, logits);
+        return;
+    }
     const Token token = tokens(main_lane)[++scored_];
     append_scores(prompt_scores_, raw_scores(logits, rules.vocabulary.size(), token, std::max(rules.top_logprobs, 0)));
 }
 
 std::optional<Finish> Request::write(Sampler& sampler, const float* logits, const float* negative_logits) {
+    if (failure_) {
+        std::rethrow_exception(failure_);
+    }
     const auto now = Clock::now();
     first_token_ = first_token_.value_or(now);
     usage_.generation_seconds = seconds_between(*first_token_, now);
@@ -261,7 +295,9 @@ std::optional<Event> Request::take_text_event(bool ended) {
     }
     Released released = reply_.release(ended);
     ReplyDelta delta = reader_ ? reader_->read(released.pieces, ended) : ReplyDelta{"", std::move(released.text), {}};
-    if (delta.reasoning.empty() && delta.text.empty() && delta.tool_calls.empty() && released.scores.empty()) {
+    const bool has_text =
+        !delta.reasoning.empty() || !delta.text.empty() || !delta.tool_calls.empty() || !released.scores.empty();
+    if (!has_text && (!return_tokens_ || released.tokens.empty())) {
         return std::nullopt;
     }
     Event text = event(EventKind::text);
@@ -269,7 +305,8 @@ std::optional<Event> Request::take_text_event(bool ended) {
     text.text = std::move(delta.text);
     text.tool_calls = std::move(delta.tool_calls);
     text.scores = std::move(released.scores);
-    text.urgent = !std::exchange(has_sent_text_, true);
+    text.tokens = return_tokens_ ? std::move(released.tokens) : Tokens();
+    text.urgent = has_text && !std::exchange(has_sent_text_, true);
     return text;
 }
 

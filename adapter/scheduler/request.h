@@ -30,6 +30,8 @@ struct RequestOptions {
     bool cache_prompt = true;
     bool exact_cache = false;
     bool score_prompt = false;
+    int score_from = 0;
+    bool return_tokens = false;
     bool stream = true;
     bool may_draft = true;
 };
@@ -75,6 +77,8 @@ class Request {
     bool may_draft() const { return may_draft_; }
     // A draft ends before the reply's last token, and before the context would have to lose text.
     int longest_draft() const;
+    // What the caller's hook guesses. If that fails, so does the next write().
+    Tokens callers_draft(int longest);
     void note_draft(int drafted, int accepted);
 
     void cancel() { cancelled_ = true; }
@@ -84,9 +88,9 @@ class Request {
     void note_admitted(Clock::time_point when, int reused, int approximate);
     void note_read(int unread);
 
-    // Whether the logits after that position of the main lane are still needed, to score the prompt's next token.
+    // Whether the logits after that position of the main lane are still needed, for a score or for the caller.
     bool scores_after(int position) const { return position >= scored_ && position < scores_wanted_; }
-    void score_next_prompt_token(const float* logits);
+    void take_prompt_logits(const float* logits);
 
     // See Reply.
     std::optional<Finish> write(Sampler& sampler, const float* logits, const float* negative_logits);
@@ -103,6 +107,7 @@ class Request {
     static Prompts prepare_prompts(const RequestOptions& options, Toolkit& toolkit);
     Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompts);
 
+    void plan_prompt_logits(const RequestOptions& options);
     void mirror_reply();
     Event event(EventKind kind) const;
 
@@ -121,6 +126,8 @@ class Request {
     bool exact_cache_;
     bool stream_;
     bool may_draft_;
+    bool return_tokens_;
+    std::exception_ptr failure_;
     Tokens prediction_;
     bool has_sent_text_ = false;
     std::vector<ScoredToken> prompt_scores_;

@@ -56,6 +56,14 @@ void Scheduler::rewind(Request& request, int reply_length) {
     }
 }
 
+Token Scheduler::draw(Request& request, const float* logits) {
+    if (request.lanes() > 1) {
+        throw InvalidArgument("negative_prompt", "cannot guide a draw from given logits");
+    }
+    request.write(sampler_, logits, nullptr);
+    return request.reply().length() > 0 ? request.reply().tokens().back() : no_token;
+}
+
 void Scheduler::finish_cancelled() {
     for (Running& running : running_) {
         if (running.request->cancelled()) {
@@ -172,7 +180,7 @@ void Scheduler::take_in_chunk(const Running& running, int lane) {
     const int length = pool_.length(sequence);
     for (int offset = 0; lane == main_lane && offset < chunk; ++offset) {
         if (request.scores_after(length - chunk + offset)) {
-            request.score_next_prompt_token(runner_.logits(first_index + offset));
+            request.take_prompt_logits(runner_.logits(first_index + offset));
         }
     }
     checkpoint_if_due(running, lane, chunk);

@@ -30,6 +30,8 @@ class Scheduler {
 
     // Keeps the first tokens of an unfinished request's reply. Throws if text after them has been sent.
     void rewind(Request& request, int reply_length);
+    // The first token of a request that is not added, from given logits; no_token if its rules allow none.
+    Token draw(Request& request, const float* logits);
 
     const SequencePool& pool() const { return pool_; }
     Smartcache& cache() { return cache_; }

@@ -37,6 +37,11 @@ bool Scheduler::add_drafts(Batch& batch) {
         return false;
     }
 
+    for (int index = 0; index < count(members); ++index) {
+        Writer& writer = writers[index];
+        writer.suggested = members[index]->request->callers_draft(std::min(writer.longest, drafts_.longest()));
+    }
+
     const MemoryShape& shape = runner_.shape();
     const int spare_rows = std::min({shape.batch_size, shape.outputs, shape.cells - pool_.busy_cells()}) - count(batch);
     std::vector<Tokens> drafts = drafts_.propose(writers, std::max(spare_rows, 0), sampler_);

@@ -108,6 +108,8 @@ class Marshaller:
             score_prompt=settings.echo and settings.wants_scores,
             explain_scores=request.explain,
             stream=request.stream,
+            return_tokens=request.return_tokens,
+            score_from=request.score_from,
             refuse_overflow=request.refuses_overflow,
         )
 

@@ -7,8 +7,9 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from kcpp._errors import EngineError, KcppError
 from kcpp.engine.adapters import Adapter
 from kcpp.engine.bans import text_of
 from kcpp.engine.library import Library, utf8
@@ -36,6 +37,10 @@ from kcpp.engine.values import (
     Usage,
 )
 
+if TYPE_CHECKING:
+    from kcpp.engine.hooks import LogitArray
+    from kcpp.engine.native_hooks import NativeHooks
+
 
 class NativeModel:
     """Any thread may call any method, except that `close` must come after all other calls have returned."""
@@ -51,6 +56,7 @@ class NativeModel:
         self._library = library = Library(verbose, settings.log_level)
         self._c = library.c
         self._unfinished: dict[int, Request] = {}
+        self._hooks: dict[int, NativeHooks] = {}
         self._spellings: dict[int, bytes] = {}
         raised: list[BaseException] = []
 
@@ -85,15 +91,30 @@ class NativeModel:
 
     def tokenize(self, text: str, as_prompt: bool = False) -> list[int]:
         marshaller = Marshaller(self._library, self._media)
-        data = utf8(marshaller.with_marks(text, "prompt"))
+        return self.tokenize_bytes(utf8(marshaller.with_marks(text, "prompt")), as_prompt, special=True)
+
+    def tokenize_bytes(self, data: bytes, as_prompt: bool, special: bool) -> list[int]:
+        function = self._c.kcpp_tokenize if special else self._c.kcpp_tokenize_plain
         # A token for every byte is the worst case, and room for it saves tokenizing twice.
-        tokens = self._fetch(self._c.kcpp_tokenize, data, len(data), as_prompt, room=4 * (len(data) + 16))
-        return array("i", tokens).tolist()
+        return array("i", self._fetch(function, data, len(data), as_prompt, room=4 * (len(data) + 16))).tolist()
 
     def detokenize(self, tokens: Sequence[int], render_special: bool = False) -> str:
+        return self.detokenize_bytes(tokens, render_special).decode(errors="replace")
+
+    def detokenize_bytes(self, tokens: Sequence[int], render_special: bool) -> bytes:
         marshaller = Marshaller(self._library)
-        text = self._fetch(self._c.kcpp_detokenize, marshaller.tokens(tokens, "tokens"), len(tokens), render_special)
-        return text.decode(errors="replace")
+        return self._fetch(self._c.kcpp_detokenize, marshaller.tokens(tokens, "tokens"), len(tokens), render_special)
+
+    def spelling(self, token: int) -> bytes:
+        if token not in self._spellings:
+            self._spellings[token] = self._fetch(self._c.kcpp_token_spelling, token)
+        return self._spellings[token]
+
+    def special_tokens(self) -> Any:
+        return json.loads(self._fetch(self._c.kcpp_model_property, self._c.KCPP_PROPERTY_SPECIAL_TOKENS))
+
+    def state_terms(self) -> dict[str, str]:
+        return dict(json.loads(self._fetch(self._c.kcpp_model_property, self._c.KCPP_PROPERTY_STATE_TERMS)))
 
     def render_chat(self, chat: Chat) -> str:
         marshaller = Marshaller(self._library)
@@ -119,11 +140,37 @@ class NativeModel:
         submitted.adapter_count = len(uses)
         # Before the call, because another thread may receive the request's last event before it returns.
         self._unfinished[request_id] = request
+        if request.hooks:
+            self._hooks[request_id] = self._hooked(submitted, request)
         try:
             self._library.call(self._c.kcpp_request_submit, self._handle, submitted)
-        except Exception:
+        except KcppError:
             del self._unfinished[request_id]
+            self._hooks.pop(request_id, None)
             raise
+
+    def draw(self, request: Request, logits: "LogitArray") -> int | None:
+        """The request's first token, from these logits. None if its rules allow none."""
+        (request,) = request.replies()
+        marshaller = Marshaller(self._library)
+        given = marshaller.request(0, request, request.bans)
+        hooks = self._hooked(given, request)
+        token = self._library.ffi.new("int32_t*")
+        try:
+            row = self._library.ffi.from_buffer("float[]", logits)
+            self._library.call(self._c.kcpp_request_draw, self._handle, given, row, token)
+        except EngineError as error:
+            raise hooks.exception or error from None
+        finally:
+            hooks.release()
+        return token[0] if token[0] >= 0 else None
+
+    def _hooked(self, marshalled: Any, request: Request) -> "NativeHooks":
+        from kcpp.engine.native_hooks import NativeHooks  # noqa: PLC0415 - a server's worker does without NumPy
+
+        hooks = NativeHooks(self._library, request.hooks, self.info.vocabulary_size, marshalled.token_count)
+        marshalled.hooks = hooks.struct
+        return hooks
 
     def cancel(self, request_id: int) -> None:
         self._c.kcpp_request_cancel(self._handle, request_id)
@@ -154,6 +201,30 @@ class NativeModel:
     def clear_states(self) -> None:
         self._library.call(self._c.kcpp_state_clear, self._handle)
 
+    def export_state(self, tokens: Sequence[int] | None, write: Callable[[memoryview], object]) -> list[int]:
+        """See kcpp_state_export. An exception from `write` is raised from here."""
+        ffi, marshaller = self._library.ffi, Marshaller(self._library)
+        raised: list[BaseException] = []
+
+        def write_more(data: Any, length: int, _user_data: Any) -> bool:
+            write(memoryview(ffi.buffer(data, length)))
+            return True
+
+        callback = ffi.callback(
+            "kcpp_write_callback", write_more, error=0, onerror=lambda _type, error, _trace: raised.append(error)
+        )
+        wanted = (ffi.NULL, 0) if tokens is None else (marshaller.tokens(tokens, "tokens"), len(tokens))
+        arguments = (self._handle, *wanted, callback, ffi.NULL)
+        rooms, cancelled = [4 * self.info.pool_size], (self._c.KCPP_CANCELLED,)
+        saved = self._library.fetch(self._c.kcpp_state_export, *arguments, rooms=rooms, allow=cancelled)
+        if raised:
+            raise raised[0].with_traceback(None)  # whose frames would point into freed memory
+        return array("i", saved[0]).tolist()
+
+    def import_state(self, state: memoryview) -> None:
+        with self._library.ffi.from_buffer(state) as data:
+            self._library.call(self._c.kcpp_state_import, self._handle, data, len(data))
+
     def wait_event(self) -> tuple[int, Event] | None:
         """Blocks for the next event of any request, and gives it with that request's id. None once stopped."""
         event = self._library.struct("kcpp_event")
@@ -165,11 +236,11 @@ class NativeModel:
 
     def _event(self, event: Any, text: bytes, records: bytes) -> Event:
         if event.kind == self._c.KCPP_EVENT_TEXT:
+            text, tokens = text[: len(text) - event.tokens_length], text[len(text) - event.tokens_length :]
             start, end = event.reasoning_length, len(text) - event.tool_calls_length
             calls = [ToolCallDelta(**call) for call in json.loads(text[end:])] if event.tool_calls_length else ()
-            return Text(
-                text[start:end].decode(), self._scores(event, records) if records else (), text[:start].decode(), calls
-            )
+            scores, ids = self._scores(event, records) if records else (), tuple(array("i", tokens))
+            return Text(text[start:end].decode(), scores, text[:start].decode(), calls, ids)
         if event.kind == self._c.KCPP_EVENT_PROMPT_SCORES:
             return PromptScores(self._scores(event, records))
         usage = Usage(*(getattr(event, field.name) for field in dataclasses.fields(Usage)))
@@ -180,17 +251,12 @@ class NativeModel:
         rewinds: Counter[str] = Counter()
         for use in self._library.ffi.from_buffer("kcpp_ban_use[]", records):
             rewinds[text_of(bans[use.ban])] += use.rewinds
-        return Finished(
-            FinishReason(event.finish_reason), text.decode(), usage, request.settings.sampler_seed, dict(rewinds)
-        )
+        hooks = self._hooks.pop(event.request_id, None)
+        reason, seed = FinishReason(event.finish_reason), request.settings.sampler_seed
+        return Finished(reason, text.decode(), usage, seed, dict(rewinds), hooks.release() if hooks else None)
 
     def _scores(self, event: Any, records: bytes) -> list[TokenScore]:
-        return read_scores(self._library, records, self._spelling, self._unfinished[event.request_id])
-
-    def _spelling(self, token: int) -> bytes:
-        if token not in self._spellings:
-            self._spellings[token] = self._fetch(self._c.kcpp_token_spelling, token)
-        return self._spellings[token]
+        return read_scores(self._library, records, self.spelling, self._unfinished[event.request_id])
 
     def _describe(self) -> ModelInfo:
         info = self._library.struct("kcpp_model_info")

@@ -43,29 +43,6 @@ class ModelInfo:
     memory: MemoryEstimate = field(default_factory=MemoryEstimate)
     vision: bool = False  # it takes images, which `kcpp.engine.media.inline` puts into a text
     audio: bool = False
-    embedding_length: int = 0
-
-
-@dataclass(frozen=True)
-class SpecialTokens:
-    """None where the model has no such token."""
-
-    bos: int | None = None
-    eos: int | None = None
-    eot: int | None = None
-    pad: int | None = None
-    sep: int | None = None
-    nl: int | None = None
-    mask: int | None = None
-    fim_pre: int | None = None
-    fim_suf: int | None = None
-    fim_mid: int | None = None
-    fim_pad: int | None = None
-    fim_rep: int | None = None
-    fim_sep: int | None = None
-    ends: frozenset[int] = frozenset()  # each of these ends a reply
-    add_bos: bool = False  # the file asks for it before a text
-    add_eos: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,7 +80,8 @@ class Request:
     grammar_prefix: str = ""
     explain: bool = False  # scores, if there are any, also say what the samplers and bans did
     hooks: Hooks = Hooks()  # only for a model in this process
-    return_tokens: bool = False  # `Text` and `Finished` carry token ids
+    return_tokens: bool = False  # `Text` carries token ids
+    score_from: int = 0  # where a prompt is scored, this many first tokens are not
 
     @property
     def bans(self) -> list[str | Ban]:
@@ -206,7 +184,7 @@ class ToolCallDelta:
 class Text:
     """Only a chat's reply has `reasoning` and `tool_calls`. They come before and after the `text`.
 
-    No ban takes `tokens` back, and all of them join into `Finished.tokens`. They can be ahead of the text.
+    No ban takes `tokens` back, and together they are the whole reply, with its end token or its stop string's.
     """
 
     text: str
@@ -218,19 +196,13 @@ class Text:
 
 @dataclass(frozen=True)
 class Finished:
-    """`detail` is the stop string that was met, or the cause of the error. `rewinds` counts them by phrase.
-
-    The ids need `Request.return_tokens`. Those of images and sounds are below -1.
-    """
+    """`detail` is the stop string that was met, or the cause of the error. `rewinds` counts them by phrase."""
 
     reason: FinishReason
     detail: str = ""
     usage: Usage = Usage()
     seed: int = 0
     rewinds: Mapping[str, int] = field(default_factory=dict)
-    prompt_tokens: Sequence[int] = ()  # after trimming
-    tokens: Sequence[int] = ()  # with an end token, and those of a stop string
-    context_tokens: Sequence[int] = ()  # both as the model saw them last: less what a full context dropped
     exception: BaseException | None = None  # that one of the hooks raised
 
 

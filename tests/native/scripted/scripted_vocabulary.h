@@ -33,12 +33,15 @@ class ScriptedVocabulary final : public Vocabulary {
     std::string_view spelling(Token token) const override { return spellings_.at(token); }
     std::string_view piece(Token token) const override { return is_special(token) ? "" : spelling(token); }
 
-    // Takes the longest token at each point.
-    Tokens tokenize(std::string_view text) const override {
+    Tokens tokenize(std::string_view text) const override { return longest_tokens(text, bos); }
+    Tokens tokenize_plain(std::string_view text) const override { return longest_tokens(text, vocabulary_size); }
+
+    // Takes the longest token at each point: a byte, or one from `first_word` on.
+    Tokens longest_tokens(std::string_view text, Token first_word) const {
         Tokens tokens;
         while (!text.empty()) {
             Token longest = static_cast<unsigned char>(text.front());
-            for (Token token = bos; token < size(); ++token) {
+            for (Token token = first_word; token < size(); ++token) {
                 const bool is_longer = spelling(token).size() > spelling(longest).size();
                 longest = is_longer && text.rfind(spelling(token), 0) == 0 ? token : longest;
             }
