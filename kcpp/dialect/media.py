@@ -100,18 +100,25 @@ class MediaFields(Settings):
 def with_media(body: Mapping[str, Any], prompt: Prompt, memory: str, info: ModelInfo) -> tuple[Prompt, str]:
     """The prompt and the memory, with the request's lists of files in them. A chat's go to its last user's message."""
     fields = MediaFields.parse(body)
-    files = [*fields.images, *fields.audio]
+    return with_files(fields.images, fields.audio, prompt, memory, info)
+
+
+def with_files(
+    images: Sequence[str], audio: Sequence[str], prompt: Prompt, memory: str, info: ModelInfo
+) -> tuple[Prompt, str]:
+    """The same, for files that are inlined already."""
+    files = [*images, *audio]
     if isinstance(prompt, Chat):
-        return for_model(_with_files(prompt, files), info), memory
-    for name in ("images", "audio"):
-        _require_taken("".join(getattr(fields, name)), info, name)
+        return for_model(_in_last_turn(prompt, files), info), memory
+    _require_taken("".join(images), info, "images")
+    _require_taken("".join(audio), info, "audio")
     if isinstance(prompt, str):
         unplaced, prompt = placed(prompt, files)
         return prompt, memory + unplaced
     return prompt, memory + "".join(files)
 
 
-def _with_files(chat: Chat, files: Sequence[str]) -> Chat:
+def _in_last_turn(chat: Chat, files: Sequence[str]) -> Chat:
     if not files:
         return chat
     messages = list(chat.messages)
