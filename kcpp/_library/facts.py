@@ -33,9 +33,14 @@ class Facts:
 
     @functools.cached_property
     def metadata(self) -> Mapping[str, Any]:
-        """The file's values by key, without long lists such as the vocabulary."""
-        values = self._file.metadata.items()
-        return MappingProxyType({key: value for key, value in values if not isinstance(value, LongList)})
+        """The file's values by key, without lists of more than eight items, such as the vocabulary."""
+        values = {}
+        for key, value in self._file.metadata.items():
+            if not isinstance(value, LongList):
+                values[key] = value
+            elif len(value.start) == value.length:
+                values[key] = tuple(value.start)
+        return MappingProxyType(values)
 
     @property
     def special_tokens(self) -> SpecialTokens:

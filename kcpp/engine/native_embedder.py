@@ -80,6 +80,18 @@ class NativeEmbedder:
         dimensions = 1 if request.query is not None else request.dimensions or self.info.dimensions
         return Embeddings(filled[0], dimensions, *counts)
 
+    def count_tokens(self, text: str) -> int:
+        """With no room for its vector, a text is measured and not computed."""
+        library, marshaller = self._library, Marshaller(self._library)
+        given = library.struct(
+            "kcpp_embed_request", texts=marshaller.strings([text]), pooling=self._pooling("none"), truncate=True
+        )
+        record = library.struct("kcpp_embedded")
+        records = library.struct("kcpp_buffer", data=library.ffi.cast("char*", record), capacity=record.size)
+        arguments = (self._handle, given, library.struct("kcpp_buffer"), records)
+        library.call(self._c.kcpp_embed, *arguments, allow=(self._c.KCPP_BUFFER_TOO_SMALL,))
+        return int(record.tokens + record.truncated_tokens)
+
     def _pooling(self, pooling: Pooling) -> int:
         return int(getattr(self._c, f"KCPP_POOLING_{pooling.upper()}"))
 
