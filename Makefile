@@ -91,8 +91,9 @@ format: .venv/.group-lint ## Format the Python and C++ sources
 	ruff format
 	@echo clang-format; clang-format -i $(CPP_FILES)
 
-docs: .venv/.installed ## Rewrite the library's keywords and the tables in docs/, which come from the settings' declarations
+docs: .venv/.group-lint ## Rewrite the library's keywords and the tables in docs/, which come from the settings' declarations
 	python -m scripts.library_options
+	ruff format -q kcpp/_library/options.py
 	python -m scripts.reference_tables
 
 test-conversions: all test-programs .venv/.group-test ## Convert GPT-2 and Pythia, and compare them with transformers; downloads 700 MB

@@ -9,20 +9,103 @@ Only the names in `__all__` are public, with the modules `kcpp.compat` and `kcpp
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ['Adapter', 'AsyncStream', 'ChatOptions', 'Chunk', 'ClosedError', 'CompletionOptions', 'ContextLengthError', 'Drafter', 'Embedder', 'EngineError', 'FinishReason', 'FloatArray', 'KcppError', 'LoadOptions', 'LogitsProcessor', 'Messages', 'Model', 'ModelError', 'Progress', 'Prompt', 'Ranked', 'Reply', 'ReplyError', 'RequestError', 'SamplingOptions', 'Score', 'SpecialTokens', 'StateError', 'Stepper', 'StoppingCriterion', 'Stream', 'TokenArray', 'TokenScore', 'ToolCall', 'ToolCallDelta', 'Usage', 'load', 'load_embedder', '__version__']
+__all__ = [
+    "Adapter",
+    "AsyncStream",
+    "ChatOptions",
+    "Chunk",
+    "ClosedError",
+    "CompletionOptions",
+    "ContextLengthError",
+    "Drafter",
+    "Embedder",
+    "EngineError",
+    "FinishReason",
+    "FloatArray",
+    "KcppError",
+    "LoadOptions",
+    "LogitsProcessor",
+    "Messages",
+    "Model",
+    "ModelError",
+    "Progress",
+    "Prompt",
+    "Ranked",
+    "Reply",
+    "ReplyError",
+    "RequestError",
+    "SamplingOptions",
+    "Score",
+    "SpecialTokens",
+    "StateError",
+    "Stepper",
+    "StoppingCriterion",
+    "Stream",
+    "TokenArray",
+    "TokenScore",
+    "ToolCall",
+    "ToolCallDelta",
+    "Usage",
+    "__version__",
+    "load",
+    "load_embedder",
+]
 
 if TYPE_CHECKING:
-    from kcpp._library.public import *  # noqa: F403
+    from kcpp._errors import (
+        ClosedError,
+        ContextLengthError,
+        EngineError,
+        KcppError,
+        ModelError,
+        ReplyError,
+        RequestError,
+        StateError,
+    )
+    from kcpp._library.embedder import Embedder, load_embedder
+    from kcpp._library.kinds import (
+        Drafter,
+        FloatArray,
+        LogitsProcessor,
+        Messages,
+        Prompt,
+        StoppingCriterion,
+        TokenArray,
+    )
+    from kcpp._library.model import Model, load
+    from kcpp._library.options import ChatOptions, CompletionOptions, LoadOptions, SamplingOptions
+    from kcpp._library.results import (
+        Adapter,
+        Chunk,
+        FinishReason,
+        Progress,
+        Ranked,
+        Reply,
+        Score,
+        SpecialTokens,
+        TokenScore,
+        ToolCall,
+        ToolCallDelta,
+        Usage,
+    )
+    from kcpp._library.stepper import Stepper
+    from kcpp._library.streams import AsyncStream, Stream
 else:
+    _HOMES = (
+        "_errors",
+        *(f"_library.{name}" for name in ("results", "kinds", "options", "streams", "stepper", "model", "embedder")),
+    )
+
     # The command and its workers import this package too, and need none of the library.
     def __getattr__(name: str) -> object:
-        import importlib  # noqa: PLC0415
+        import importlib
 
         if name in ("compat", "libllama"):
             return importlib.import_module(f"kcpp.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'kcpp' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(importlib.import_module("kcpp._library.public"), name))
+        modules = (importlib.import_module(f"kcpp.{home}") for home in _HOMES)
+        return globals().setdefault(name, next(getattr(module, name) for module in modules if hasattr(module, name)))
 
     def __dir__() -> list[str]:
         return sorted(__all__)

@@ -275,7 +275,9 @@ class Generator:
 
     def _members(self, struct: Any) -> list[Any]:
         """With those of an unnamed union in its place."""
-        return [each for member in struct.decls or [] for each in ([member] if member.name else self._members(member.type))]
+        return [
+            each for member in struct.decls or [] for each in ([member] if member.name else self._members(member.type))
+        ]
 
     def _comment_on(self, member: Any) -> str:
         return self._headers[member.coord.file.partition(":")[0]].comment_on_member(member.coord.line)

@@ -44,7 +44,9 @@ class Embedder:
 
     __module__ = "kcpp"  # as pickles name it
 
-    def __init__(self, source: Source, on_progress: Callable[[Progress], object] | None, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, source: Source, on_progress: Callable[[Progress], object] | None, options: Mapping[str, Any]
+    ) -> None:
         self._options = {name: value for name, value in options.items() if value is not None}
         with in_callers_words():
             self._source, settings = lasting(source), _settings(self._options)
@@ -95,7 +97,9 @@ class Embedder:
         if not isinstance(query, str) or not all(isinstance(text, str) for text in texts):
             raise RequestError("The query and each document should be a string.")
         logits = _rows(self._run(texts, asked, "auto", query))[:, 0].tolist() if texts else []
-        ranked = [Ranked(index, texts[index], (1 + math.tanh(logit / 2)) / 2, logit) for index, logit in enumerate(logits)]
+        ranked = [
+            Ranked(index, texts[index], (1 + math.tanh(logit / 2)) / 2, logit) for index, logit in enumerate(logits)
+        ]
         return sorted(ranked, key=lambda each: -each.logit)[: asked.top_n]
 
     def count_tokens(self, text: str) -> int:
@@ -163,7 +167,9 @@ class Embedder:
 def _settings(options: Mapping[str, Any]) -> EmbedderSettings:
     own = _Opening.parse(options)
     shared = load_settings({name: options[name] for name in ("threads", "gpu_layers", "kernels") if name in options})
-    return EmbedderSettings(own.context_size, shared.threads, shared.gpu_layers, shared.kernels, own.pooling, own.attention)
+    return EmbedderSettings(
+        own.context_size, shared.threads, shared.gpu_layers, shared.kernels, own.pooling, own.attention
+    )
 
 
 def _rows(embeddings: Embeddings) -> FloatArray:

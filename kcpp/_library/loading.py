@@ -49,7 +49,9 @@ class Fetching:
     def __call__(self) -> Iterator[Callable[[models.Progress], None]]:
         def report(progress: models.Progress) -> None:
             fraction = progress.done / progress.total if progress.total else None
-            self.tell(Progress("converting" if progress.action == "Converting" else "downloading", progress.name, fraction))
+            self.tell(
+                Progress("converting" if progress.action == "Converting" else "downloading", progress.name, fraction)
+            )
 
         with models.fetch_preferences(source_text(self.download_folder or "", "download_folder"), self.no_certify):
             yield report

@@ -68,7 +68,9 @@ class Model(Generation, Facts):
             tokens, first = [*map(int, opening), *scored], max(len(opening), 1)
             if len(tokens) <= first:
                 raise RequestError("has no token to score: a first token with nothing before it has no score", "text")
-            request = self._asker.request(tokens, {"max_tokens": 0, "echo": True, "logprobs": True, "exact_cache": True})
+            request = self._asker.request(
+                tokens, {"max_tokens": 0, "echo": True, "logprobs": True, "exact_cache": True}
+            )
             scores = self._asker.read(dataclasses.replace(request, score_from=first)).logprobs
         return Score(scores[first - len(tokens) :])
 

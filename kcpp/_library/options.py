@@ -360,9 +360,13 @@ class LoadOptions(TypedDict, total=False):
     """Each GPU's share of the draft model."""
     draft_devices: str | Sequence[str] | None
     """The GPUs for the draft model. Default: those of `devices`."""
-    draft_key_cache_type: Literal["f32", "f16", "bf16", "f8_e4m3", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"] | None
+    draft_key_cache_type: (
+        Literal["f32", "f16", "bf16", "f8_e4m3", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"] | None
+    )
     """The type of the draft model's K cache."""
-    draft_value_cache_type: Literal["f32", "f16", "bf16", "f8_e4m3", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"] | None
+    draft_value_cache_type: (
+        Literal["f32", "f16", "bf16", "f8_e4m3", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"] | None
+    )
     """The type of its V cache."""
     mmproj: Source | None
     """The projector for images or audio: a file, a URL or hf:OWNER/REPO/FILE. Default: the one beside the model."""

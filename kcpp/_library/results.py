@@ -203,7 +203,9 @@ class Ranked:
 
 def chunk_of(piece: Piece, origin: Origin, is_first: bool) -> Chunk:
     reason, usage = (_reason(piece), piece.finished.usage) if piece.finished else (None, None)
-    chunk = Chunk(piece.text, piece.reasoning, list(piece.tool_calls), list(piece.tokens), _scores(piece), reason, usage)
+    chunk = Chunk(
+        piece.text, piece.reasoning, list(piece.tool_calls), list(piece.tokens), _scores(piece), reason, usage
+    )
     vars(chunk).update(_origin=origin, _piece=piece, _is_first=is_first)
     return chunk
 

@@ -76,7 +76,7 @@ class Stepper:
     def generate(
         self, *, max_tokens: int | None = None, **settings: Unpack[SamplingOptions]
     ) -> Generator[int, None, None]:
-        """Yields the tokens of a reply, each fed as it comes. After a feed or a rewind in between, it goes on from there."""
+        """Yields a reply's tokens, each fed as it comes. After a feed or a rewind, it goes on from there."""
         options = _SAMPLING.checked(settings)
         with in_callers_words(["max_tokens", *settings]):
             limit = {} if max_tokens is None else {"max_tokens": max_tokens}

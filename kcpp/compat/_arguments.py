@@ -145,7 +145,9 @@ def cache_options(cache: object) -> dict[str, Any]:
     raise ValueError("Only this package's LlamaRAMCache and LlamaDiskCache are supported: the engine does the caching.")
 
 
-def sampling_options(given: Mapping[str, Any], more: Mapping[str, Any], window: int, context_size: int) -> dict[str, Any]:
+def sampling_options(
+    given: Mapping[str, Any], more: Mapping[str, Any], window: int, context_size: int
+) -> dict[str, Any]:
     """`given` are a method's arguments by name, and `window` is `last_n_tokens_size`."""
     if unknown := sorted(more.keys() - MoreSampling.__annotations__.keys()):
         raise TypeError(f"The argument {unknown[0]!r} is not supported.")

@@ -14,11 +14,14 @@ def _instructions(system: str, between: str) -> str:
     return (
         f"{_SPLIT_SYSTEM}{{% for each in turns %}}{{% if each.role == 'assistant' %}} {{{{ each.content }}}}"
         f"{{{{ eos_token }}}}{{% else %}}{{{{ bos_token if loop.first else {between} }}}}[INST] "
-        f"{{% if loop.first and system %}}{system}{{% endif %}}{{{{ each.content }}}} [/INST]{{% endif %}}{{% endfor %}}"
+        f"{{% if loop.first and system %}}{system}{{% endif %}}"
+        f"{{{{ each.content }}}} [/INST]{{% endif %}}{{% endfor %}}"
     )
 
 
-_CHATML = _turns("<|im_start|>{{ each.role }}\n{{ each.content }}<|im_end|>{{ '\\n' }}", "<|im_start|>assistant{{ '\\n' }}")
+_CHATML = _turns(
+    "<|im_start|>{{ each.role }}\n{{ each.content }}<|im_end|>{{ '\\n' }}", "<|im_start|>assistant{{ '\\n' }}"
+)
 _LLAMA_3_HEADER = "<|start_header_id|>%s<|end_header_id|>{{ '\\n\\n' }}"
 
 # Each with the texts that end a turn, since another model's vocabulary has no token for them.

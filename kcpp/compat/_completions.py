@@ -25,7 +25,7 @@ class Completions(Context):
     chat_format: str | None
     chat_handler: Any
 
-    def create_completion(  # noqa: PLR0913, PLR0917
+    def create_completion(
         self,
         prompt: str | list[int],
         suffix: str | None = None,
@@ -55,7 +55,7 @@ class Completions(Context):
         **more: Unpack[MoreSampling],
     ) -> Any:
         """A dict, or with `stream` an iterator of them."""
-        options = self._writing(locals(), more) | {"echo": echo, "n_keep": self.n_keep}
+        options: dict[str, Any] = self._writing(locals(), more) | {"echo": echo, "n_keep": self.n_keep}
         options |= {"logprobs": logprobs is not None, "top_logprobs": logprobs}
         tokens = self.tokenize(prompt.encode(), special=True) if isinstance(prompt, str) else list(prompt)
         fills = bool(suffix) and self._vocabulary.special_tokens.fim_suffix is not None
@@ -75,7 +75,7 @@ class Completions(Context):
 
     __call__ = create_completion
 
-    def create_chat_completion(  # noqa: PLR0913, PLR0917
+    def create_chat_completion(
         self,
         messages: Sequence[Mapping[str, Any]],
         functions: Sequence[Mapping[str, Any]] | None = None,

@@ -1,6 +1,5 @@
 """The part of `Llama` that holds tokens: its vocabulary, stepping and states."""
 
-import os
 import random
 from collections import deque
 from collections.abc import Generator, Mapping, Sequence
@@ -133,7 +132,7 @@ class Context:
 
     @staticmethod
     def longest_token_prefix(a: Sequence[int], b: Sequence[int]) -> int:
-        return len(os.path.commonprefix([list(a), list(b)]))
+        return next((place for place, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
     def set_seed(self, seed: int) -> None:
         self._seed = seed
@@ -150,7 +149,7 @@ class Context:
             self._become(before)
             raise
 
-    def sample(  # noqa: PLR0913, PLR0917
+    def sample(
         self,
         top_k: int = 40,
         top_p: float = 0.95,
@@ -175,7 +174,7 @@ class Context:
             tokens = self._tokens if idx is None else self._tokens[: idx + 1 or None]
             return self._stepper_at(tokens, self._loras_for(more)).sample(**options)
 
-    def generate(  # noqa: PLR0913, PLR0917
+    def generate(
         self,
         tokens: Tokens,
         top_k: int = 40,

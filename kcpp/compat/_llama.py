@@ -26,7 +26,7 @@ class Llama(Completions):
 
     __module__ = "kcpp.compat"  # as pickles name it
 
-    def __init__(  # noqa: PLR0913
+    def __init__(
         self,
         model_path: Source,
         *,
@@ -95,7 +95,9 @@ class Llama(Completions):
                 self._embedder = load_embedder(model_path, **embedder_options(self._arguments))
             elif not vocab_only:
                 self._context_size = self._model.context_size
-        self.metadata = {key: _as_text(value) for key, value in self._vocabulary.metadata.items() if not isinstance(value, tuple)}
+        self.metadata = {
+            key: _as_text(value) for key, value in self._vocabulary.metadata.items() if not isinstance(value, tuple)
+        }
 
     @classmethod
     def from_pretrained(
@@ -123,7 +125,7 @@ class Llama(Completions):
         if self._vocabulary.closed:
             raise ClosedError(f"{self._vocabulary.name} is closed.")
         if self._text_model is None:
-            options = self._options | cache_options(self.cache) | {"context_size": self._context_size}
+            options: dict[str, Any] = self._options | cache_options(self.cache) | {"context_size": self._context_size}
             model = load(self._vocabulary.path, **options)
             for name, file in self._lora_files.items():
                 model.load_lora(file, name=name, scale=0)

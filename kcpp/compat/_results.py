@@ -69,7 +69,9 @@ def chat_completion(reply: Reply, model: str) -> Json:
     message: Json = {"role": "assistant", "content": reply.text}
     if calls := reply.tool_calls:
         functions = [{"name": call.name, "arguments": call.arguments} for call in calls]
-        listed = [{"id": call.id, "type": "function", "function": each} for call, each in zip(calls, functions, strict=True)]
+        listed = [
+            {"id": call.id, "type": "function", "function": each} for call, each in zip(calls, functions, strict=True)
+        ]
         message |= {"content": reply.text or None, "function_call": functions[0], "tool_calls": listed}
     envelope = _envelope("chat.completion", model)
     return _choice(envelope, reply.finish_reason, _chat_logprobs(reply.logprobs), message=message) | _usage(reply)

@@ -56,7 +56,9 @@ def _has_module(name: str) -> bool:
 
 def built_modules() -> list[str]:
     """Such as `cpu-haswell` and `vulkan`."""
-    return sorted(file.stem.partition("ggml-")[2] for start in ("lib", "") for file in NATIVE_FOLDER.glob(f"{start}ggml-*"))
+    return sorted(
+        file.stem.partition("ggml-")[2] for start in ("lib", "") for file in NATIVE_FOLDER.glob(f"{start}ggml-*")
+    )
 
 
 def built_gpus() -> list[str]:

@@ -166,7 +166,7 @@ class NativeModel:
         return token[0] if token[0] >= 0 else None
 
     def _hooked(self, marshalled: Any, request: Request) -> "NativeHooks":
-        from kcpp.engine.native_hooks import NativeHooks  # noqa: PLC0415 - a server's worker does without NumPy
+        from kcpp.engine.native_hooks import NativeHooks
 
         hooks = NativeHooks(self._library, request.hooks, self.info.vocabulary_size, marshalled.token_count)
         marshalled.hooks = hooks.struct

@@ -79,7 +79,7 @@ class Request:
     standing_bans: Sequence[str | Ban] = ()
     grammar_prefix: str = ""
     explain: bool = False  # scores, if there are any, also say what the samplers and bans did
-    hooks: Hooks = Hooks()  # only for a model in this process
+    hooks: Hooks = field(default_factory=Hooks)  # only for a model in this process
     return_tokens: bool = False  # `Text` carries token ids
     score_from: int = 0  # where a prompt is scored, this many first tokens are not
 

@@ -29,13 +29,15 @@ _LIKELY_WORDS = 48
 _LOGIT_SPREAD = 6.0
 
 
-def tiny_model(kind: str, folder: Path, *, quantized: bool = False, **named_templates: str) -> Path:
+def tiny_model(kind: str, folder: Path, *, quantized: bool = False, special_tokens=(), **named_templates: str) -> Path:
     """Write the model of one of KINDS into `folder`. The same kind always gives the same bytes."""
     architecture, add_layers = _RECIPES[kind]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"tiny-{kind}.gguf"
     builder = Builder(path, architecture, seed=KINDS.index(kind), quantized=quantized)
     add_layers(builder)
+    for name, token in dict(special_tokens).items():
+        builder.writer.add_uint32(f"tokenizer.ggml.{name}_token_id", token)
     for name, source in named_templates.items():
         builder.writer.add_string(f"tokenizer.chat_template.{name}", source)
     builder.write()
