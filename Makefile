@@ -13,7 +13,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEV
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
 # With a file for other machines as the goal, the switches are for that file, and not for the checkout's own build.
 LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA= HIP= VULKAN=)
-CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
+CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find llama.cpp/template_hook adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
 # tests/conftest.py says why threads must not spin for long.
@@ -23,7 +23,7 @@ GOMP_SPINCOUNT=1000 $(1)/kcpp_tests '--test-suite-exclude=real*'
 endef
 
 .PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-drafting bench-serving bench-embeddings bench-app fuzz-api clean help tools llama adapter test-programs
-.PHONY: test-conversions binary wheel portable release-check bench-binary
+.PHONY: test-conversions binary wheel portable release-check bench-binary bench-library
 .PHONY: test-inputs test-models test-tree sanitized-programs test-plain test-sanitized lint-python lint-app lint-cpp
 .DELETE_ON_ERROR:
 
@@ -134,6 +134,8 @@ check-kernels: all .venv/.group-bench ## Check the kernels' perplexity, divergen
 	@cmake --build build/adapter --target model_logits quantize
 	python -m bench.kernels.quality $(ARGS)
 
+bench-library: all ## Measure the Python library against the engine alone, and rewrite that part of docs/performance.md
+	python -m bench.library $(ARGS)
 bench-binary: binary ## Measure dist/kcpp's size, start and speed, and rewrite that part of docs/performance.md
 	python -m bench.binary $(ARGS)
 

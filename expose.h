@@ -354,10 +354,10 @@ typedef enum kcpp_property {
     KCPP_PROPERTY_CHAT_TEMPLATE = 2,  /* the Jinja source; empty if there is none, and chats are then ChatML */
     KCPP_PROPERTY_DEVICES = 3,        /* what computes, as a line for the user */
     KCPP_PROPERTY_TEMPLATE_NAMES = 4, /* of the file's other chat templates, each followed by a line break */
-    KCPP_PROPERTY_NOTES = 5, /* on options that had no effect and on what will be slow, likewise one to a line */
+    KCPP_PROPERTY_NOTES = 5,  /* on options that had no effect and on what will be slow, likewise one to a line */
     KCPP_PROPERTY_MEMORY = 6, /* what it takes, as kcpp_model_estimate writes it */
     KCPP_PROPERTY_SPECIAL_TOKENS = 7, /* a JSON object: ids by name or -1, the list "ends", and "adds_bos" */
-    KCPP_PROPERTY_STATE_TERMS = 8 /* a JSON object of texts: all that the meaning of an exported state depends on */
+    KCPP_PROPERTY_STATE_TERMS = 8     /* a JSON object of texts: all that the meaning of an exported state depends on */
 } kcpp_property;
 
 /* `property` is a kcpp_property. */
@@ -692,7 +692,7 @@ typedef enum kcpp_finish_reason {
     KCPP_FINISH_STOP_STRING = 2, /* the event's text is that string */
     KCPP_FINISH_LENGTH = 3,      /* max_length was reached, or the context is full and may not lose text */
     KCPP_FINISH_CANCELLED = 4,
-    KCPP_FINISH_ERROR = 5,   /* the event's text is the cause */
+    KCPP_FINISH_ERROR = 5,    /* the event's text is the cause */
     KCPP_FINISH_CONFLICT = 6, /* bans forbid all that the grammar allows; the event's text says so */
     KCPP_FINISH_CRITERION = 7 /* the hook `is_done` said so */
 } kcpp_finish_reason;

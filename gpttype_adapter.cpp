@@ -407,9 +407,8 @@ kcpp_status kcpp_state_export(kcpp_model* model, const int32_t* tokens, size_t t
 }
 
 kcpp_status kcpp_state_import(kcpp_model* model, const char* state, size_t state_length, kcpp_error* error) {
-    return use_cache(model, error, [&](kcpp::Smartcache& cache) {
-        cache.import_state({&required(state, "state"), state_length});
-    });
+    return use_cache(model, error,
+                     [&](kcpp::Smartcache& cache) { cache.import_state({&required(state, "state"), state_length}); });
 }
 
 kcpp_status kcpp_event_wait(kcpp_model* model, int32_t timeout_ms, kcpp_event* event, kcpp_buffer* text,

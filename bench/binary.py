@@ -77,7 +77,9 @@ def seconds_to_start(file: Path) -> list[float]:
 
 def starts(file: Path, folder: Path) -> dict[str, float]:
     """The first one unpacks."""
-    labels = [f"Until the launcher {what}, {when}" for when in ("first start", "later") for what in ("shows", "is filled")]
+    labels = [
+        f"Until the launcher {what}, {when}" for when in ("first start", "later") for what in ("shows", "is filled")
+    ]
     rounds = []
     with virtual_screen():
         for number in range(STARTS):

@@ -85,11 +85,10 @@ if TYPE_CHECKING:
         SpecialTokens,
         TokenScore,
         ToolCall,
-        ToolCallDelta,
-        Usage,
     )
     from kcpp._library.stepper import Stepper
     from kcpp._library.streams import AsyncStream, Stream
+    from kcpp.engine.values import ToolCallDelta, Usage
 else:
     _HOMES = (
         "_errors",

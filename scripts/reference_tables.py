@@ -14,6 +14,7 @@ from kcpp.dialect.chat_fields import ChatOptions
 from kcpp.engine import generation_settings
 from kcpp.server.borrowed_fields import BorrowedFields
 from kcpp.server.unsupported import OFF_VALUES
+from scripts.library_options import load_keywords
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -66,9 +67,18 @@ def unsupported() -> str:
     return _code(sorted(OFF_VALUES)) + "\n"
 
 
+def load_options() -> str:
+    flagged = [each for each in load_keywords() if each.flag]
+    own = "".join(f"- `{each.name}`: {each.meaning}\n" for each in load_keywords() if not each.flag)
+    cells = [cell for each in flagged for cell in (f"`{each.name}`", f"`{each.flag}`")] + ["", ""]
+    rows = (cells[start : start + 4] for start in range(0, 2 * len(flagged), 4))
+    return f"{own}\n{_table(['Keyword', 'Flag'] * 2, rows)}"
+
+
 def refreshed(page: str) -> str:
     blocks = {group.__name__: fields(group) for group in (*generation_settings.GROUPS, BorrowedFields, ChatOptions)}
     blocks |= {"flags": flags(), "unsupported_flags": unsupported_flags(), "unsupported": unsupported()}
+    blocks["load_options"] = load_options()
     return _BLOCK.sub(lambda block: block[1] + blocks[block[2]] + block[3], page)
 
 

@@ -17,8 +17,8 @@ struct Writer {
     SequenceId sequence = no_sequence;
     int position = 0; // there, of its last token
     int lanes = 1;
-    int unread = 1;  // rows that each lane has in the step without a draft
-    int longest = 0; // draft that it may have
+    int unread = 1;        // rows that each lane has in the step without a draft
+    int longest = 0;       // draft that it may have
     Tokens suggested = {}; // by the caller's hook
 };
 

@@ -109,8 +109,7 @@ std::optional<Finish> Reply::write(Sampler& sampler, const float* raw_logits, co
             forbid_every_token_that_completes_a_ban();
         }
         SamplerState sampler_state = positions_.back().state.sampler;
-        const Token token =
-            rejections < most_rejections ? choose(sampler, logits, sampler_state) : no_token;
+        const Token token = rejections < most_rejections ? choose(sampler, logits, sampler_state) : no_token;
         if (token == no_token) {
             const Escape escape = escape_dead_end();
             if (escape == Escape::end_here || escape == Escape::none) {
@@ -128,7 +127,8 @@ std::optional<Finish> Reply::write(Sampler& sampler, const float* raw_logits, co
 
 Token Reply::choose(Sampler& sampler, const Logits& logits, SamplerState& sampler_state) {
     Position& here = positions_.back();
-    DrawInput input{logits.main, logits.negative, &tokens_, {&here.suspects, &here.forbidden}, nullptr, length(), attempt_};
+    DrawInput input{logits.main, logits.negative, &tokens_, {&here.suspects, &here.forbidden},
+                    nullptr,     length(),        attempt_};
     if (rules_.bans) {
         input.bans.push_back(&rules_.bans->banned_tokens());
     }

@@ -54,7 +54,7 @@ struct ModelFacts {
     uint64_t weight_bytes = 0;
     uint64_t spare_memory = 0; // bytes of RAM that the model and its pool leave free
     StateTerms state_terms;
-    uint64_t state_key = 0;    // of those, and of when the model's files were changed
+    uint64_t state_key = 0; // of those, and of when the model's files were changed
     int trained_context = 0;
     int context_size = 0;
     int parallel_requests = 0;

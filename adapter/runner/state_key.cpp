@@ -37,7 +37,8 @@ uint64_t sampled_hash_of(const fs::path& path, uint64_t seed) {
 // Covers what the samples miss.
 uint64_t with_time_of_change(const fs::path& path, uint64_t seed) {
     std::error_code ignored;
-    return hash_of(std::to_string(static_cast<int64_t>(fs::last_write_time(path, ignored).time_since_epoch().count())), seed);
+    return hash_of(std::to_string(static_cast<int64_t>(fs::last_write_time(path, ignored).time_since_epoch().count())),
+                   seed);
 }
 
 template <typename... Values> std::string spelled(const Values&... values) {

@@ -18,7 +18,7 @@ struct SpecialTokens {
     Token infill_prefix = no_token;
     Token infill_suffix = no_token;
     Token infill_middle = no_token;
-    Token eos = no_token; // the one end token that templates know by name
+    Token eos = no_token;                      // the one end token that templates know by name
     std::map<std::string, Token> in_file = {}; // by role, as llama.cpp finds them; no_token for one that is absent
 };
 

@@ -122,7 +122,8 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompt
       may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
       cache_prompt_(options.cache_prompt),
       exact_cache_(options.exact_cache || options.score_prompt || !options.cache_prompt), stream_(options.stream),
-      may_draft_(options.may_draft), return_tokens_(options.return_tokens), prediction_(toolkit.model.vocabulary->tokenize(options.prediction)) {
+      may_draft_(options.may_draft), return_tokens_(options.return_tokens),
+      prediction_(toolkit.model.vocabulary->tokenize(options.prediction)) {
     for (int& start : message_starts_) {
         start = usage_.prompt_tokens - start;
     }

@@ -190,6 +190,11 @@ def load_embedder(
     download_folder: Source | None = None,
 ) -> Embedder:
     """Opens an embedding model or a reranker, named as for `load`. Raises ModelError."""
-    options = {"context_size": context_size, "pooling": pooling, "attention": attention, "threads": threads}
+    options: dict[str, Any] = {
+        "context_size": context_size,
+        "pooling": pooling,
+        "attention": attention,
+        "threads": threads,
+    }
     options |= {"gpu_layers": gpu_layers, "kernels": kernels}
     return Embedder(source, on_progress, {**options, "download_folder": download_folder})

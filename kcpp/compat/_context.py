@@ -197,7 +197,7 @@ class Context:
         **more: Unpack[MoreSampling],
     ) -> Generator[int, Sequence[int] | None, None]:
         """Goes on past an end token, until the context is full. Tokens that are sent in follow the last one."""
-        options = self._sampling(locals(), more) | {"bypass_eos": True}
+        options: dict[str, Any] = self._sampling(locals(), more) | {"bypass_eos": True}
         self._become([*([] if reset else self._tokens), *tokens])
         with as_value_errors():
             stepper = self._stepper_at(self._tokens, self._loras_for(more)).fork()

@@ -107,7 +107,9 @@ def test_layouts_signatures_and_values_are_the_compilers():
             facts += layout_facts(name, value)
             # A field that fits into padding changes no size, but a binding needs a name for each.
             if not hasattr(value, "_anonymous_"):
-                bindings += f"void bind({name} all) {{ auto [{', '.join(each for each, _ in value._fields_)}] = all; }}\n"
+                bindings += (
+                    f"void bind({name} all) {{ auto [{', '.join(each for each, _ in value._fields_)}] = all; }}\n"
+                )
         elif issubclass(value, ctypes._CFuncPtr) and not name.startswith("llama_sampler_i_"):
             facts.append(has_signature(f"{name}{{}}", value._restype_, value._argtypes_))
     assert complaints(facts, bindings) == ""

@@ -20,7 +20,9 @@ PAGES = ["library.md", "llama-cpp-python.md"]
 def tiny_lora(path, seed=0):
     random = np.random.default_rng(seed)
     halves = {"a": (4, WIDTH), "b": (WIDTH, 4)}
-    tensors = {f"blk.0.attn_q.weight.lora_{half}": random.normal(size=shape).astype("f") for half, shape in halves.items()}
+    tensors = {
+        f"blk.0.attn_q.weight.lora_{half}": random.normal(size=shape).astype("f") for half, shape in halves.items()
+    }
     return lora_file(path, "llama", tensors)
 
 
@@ -53,6 +55,8 @@ def run_examples(page, python, folder, environment):
     assert blocks
     (folder / "examples.py").write_text("\n".join(blocks))
     environment = {**environment, "KCPP_HOME": str(TEST_HOME), "HF_HUB_OFFLINE": "1"}
-    done = subprocess.run([python, "examples.py"], cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [python, "examples.py"], cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     return done

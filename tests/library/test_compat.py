@@ -159,7 +159,10 @@ def test_a_custom_tokenizer_reads_and_spells(scripted_llama):
     llama = scripted_llama(tokenizer=Shouting())
     assert text_of(llama("[[a cat. More]]", stop=".")) == "A DOG"
     assert "".join(map(text_of, llama("[[a cat]]", stream=True))) == "A DOG"
-    assert llama.create_chat_completion([{"role": "user", "content": "[[cat]]"}])["choices"][0]["message"]["content"] == "DOG"
+    assert (
+        llama.create_chat_completion([{"role": "user", "content": "[[cat]]"}])["choices"][0]["message"]["content"]
+        == "DOG"
+    )
 
 
 @pytest.mark.parametrize(
@@ -175,7 +178,9 @@ def test_a_custom_tokenizer_reads_and_spells(scripted_llama):
 )
 def test_chat_formats(llama, monkeypatch, name, expected):
     monkeypatch.setattr(llama, "chat_format", name)
-    result = llama.create_chat_completion([{"role": "system", "content": "S"}, {"role": "user", "content": "U"}], max_tokens=1)
+    result = llama.create_chat_completion(
+        [{"role": "system", "content": "S"}, {"role": "user", "content": "U"}], max_tokens=1
+    )
     prompt = llama.input_ids[: result["usage"]["prompt_tokens"]].tolist()
     assert llama.detokenize(prompt, special=True).decode().endswith(expected)
 
@@ -213,7 +218,11 @@ def test_embeddings(tmp_path, llama):
     [
         (lambda llama: Llama("absent.gguf"), ValueError, "absent.gguf"),
         (lambda llama: Llama(llama.model_path, lora_base="x"), ValueError, "lora_base is not supported"),
-        (lambda llama: Llama(llama.model_path, chat_format="functionary"), ValueError, "'functionary' is not supported"),
+        (
+            lambda llama: Llama(llama.model_path, chat_format="functionary"),
+            ValueError,
+            "'functionary' is not supported",
+        ),
         (lambda llama: Llama(llama.model_path, type_k=12), ValueError, "type_k=12 is not supported"),
         (lambda llama: Llama(llama.model_path, n_gqa=8), TypeError, "n_gqa"),
         (lambda llama: llama("x", beams=2), TypeError, "'beams' is not supported"),

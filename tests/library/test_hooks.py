@@ -26,7 +26,9 @@ def test_a_processor_sees_the_prompt_and_the_reply_so_far(scripted):
     seen = []
     reply = scripted.complete("[[abab abab abab]]", logits_processors=[lambda tokens, _: seen.append(tokens)])
     whole = [*scripted.tokenize("[[abab abab abab]]", add_bos=True), *reply.tokens]
-    assert [tokens.tolist() for tokens in seen] == [whole[:end] for end in range(reply.usage.prompt_tokens, len(whole) + 1)]
+    assert [tokens.tolist() for tokens in seen] == [
+        whole[:end] for end in range(reply.usage.prompt_tokens, len(whole) + 1)
+    ]
     assert not seen[0].flags.writeable
 
 
@@ -46,7 +48,9 @@ def test_a_criterion_ends_the_reply_with_its_token(scripted):
 def test_a_drafter_changes_only_the_speed(scripted):
     plain = scripted.complete("x", max_tokens=60, temperature=0, cache_prompt=False)
     start = plain.usage.prompt_tokens
-    right = scripted.complete("x", max_tokens=60, temperature=0, drafter=lambda fed: plain.tokens[len(fed) - start :][:8])
+    right = scripted.complete(
+        "x", max_tokens=60, temperature=0, drafter=lambda fed: plain.tokens[len(fed) - start :][:8]
+    )
     wrong = scripted.complete("x", max_tokens=60, temperature=0, drafter=lambda _: scripted.tokenize("####"))
     assert right.text == wrong.text == plain.text
     assert right.usage.accepted_drafts > 30
@@ -87,4 +91,6 @@ def test_a_hook_cannot_wait_for_its_own_model(scripted, call):
 
 @pytest.mark.parametrize("method", ["abort", "close"])
 def test_a_hook_may_abort_or_close(scripted, method):
-    assert scripted.complete("x", logits_processors=[lambda *_: getattr(scripted, method)()]).finish_reason == "cancelled"
+    assert (
+        scripted.complete("x", logits_processors=[lambda *_: getattr(scripted, method)()]).finish_reason == "cancelled"
+    )

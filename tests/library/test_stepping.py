@@ -135,9 +135,15 @@ def test_a_state_that_does_not_suit_is_refused_with_the_reason(base_file, tmp_pa
         for data, words in bad:
             with pytest.raises(kcpp.StateError, match=words):
                 model.load_state(data)
-    with kcpp.load(tiny_model("window", tmp_path)) as other, pytest.raises(kcpp.StateError, match="another model: tiny-experts"):
+    with (
+        kcpp.load(tiny_model("window", tmp_path)) as other,
+        pytest.raises(kcpp.StateError, match="another model: tiny-experts"),
+    ):
         other.load_state(state)
-    with kcpp.load(base_file, cache_type="f32") as other, pytest.raises(kcpp.StateError, match=r"other settings: .*f16.*f32"):
+    with (
+        kcpp.load(base_file, cache_type="f32") as other,
+        pytest.raises(kcpp.StateError, match=r"other settings: .*f16.*f32"),
+    ):
         other.load_state(state)
 
 

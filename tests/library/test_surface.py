@@ -22,7 +22,9 @@ def test_the_keywords_follow_the_settings():
 
 def test_importing_loads_nothing_and_the_library_loads_no_server_or_window():
     def loaded(program):
-        return set(subprocess.check_output([sys.executable, "-c", f"{program}; print(*sys.modules)"], text=True).split())
+        return set(
+            subprocess.check_output([sys.executable, "-c", f"{program}; print(*sys.modules)"], text=True).split()
+        )
 
     assert not {"numpy", "pydantic", "cffi", "kcpp._library"} & loaded("import sys, kcpp")
     everything = loaded("import sys, kcpp.compat; from kcpp import *")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import kcpp
+from tests.library.examples import PAGES, lay_out_files, run_examples
 from tests.support.binaries import ROOT, chats, make, run, serves_the_whole_app, serving
 from tests.support.real_models import small_model_folder
 
@@ -33,3 +34,8 @@ def test_clean_install(source, tmp_path, env):
     with serving([venv / "bin/kcpp"], env, "--banlist", "cliches", model=small_model_folder()) as server:
         assert chats(server)
         assert serves_the_whole_app(server)
+    assert Path(file).with_name("py.typed").is_file()
+    assert Path(file).parent.joinpath("libllama/__init__.pyi").is_file()
+    lay_out_files(tmp_path)
+    for page in PAGES:
+        assert " Paris" in run_examples(page, venv / "bin/python", tmp_path, env).stdout
