@@ -132,7 +132,9 @@ class Reply(_Sourced):
 
     def to_openai(self) -> dict[str, Any]:
         """As one of OpenAI's completions or chat completions."""
-        return self._origin.envelope | {"choices": [self._origin.shape.whole(self._piece)]} | usage_fields(self.usage)
+        shape = self._origin.shape
+        rest = {"object": shape.whole_object, "choices": [shape.whole(self._piece)]}
+        return self._origin.envelope | rest | usage_fields(self.usage)
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,7 @@ def load_options(given: Mapping[str, Any]) -> dict[str, Any]:
         "mmproj": projector,
         "no_mmproj": projector is None,
         "exact_cache": True,
+        "no_draft": given["draft_model"] is None,  # drafts would let a near-tie fall differently from run to run
     }
 
 
@@ -170,11 +171,12 @@ def sampling_options(
 
 def chat_options(given: Mapping[str, Any]) -> dict[str, Any]:
     functions = [{"type": "function", "function": each} for each in given["functions"] or ()]
+    choice = given["tool_choice"] or given["function_call"]
     options = {
         "tools": [*(given["tools"] or ()), *functions] or None,
-        "tool_choice": given["tool_choice"] or given["function_call"],
+        "tool_choice": choice,
         "continue_assistant_turn": False,
-        "encapsulate_thinking": False,
+        "encapsulate_thinking": choice not in (None, "auto", "none"),  # or text could come before a forced call
         "logprobs": given["logprobs"],
         "top_logprobs": given["top_logprobs"] if given["logprobs"] else None,
     }

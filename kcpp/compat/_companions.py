@@ -96,7 +96,13 @@ class LlamaTokenizer:
         self._model = llama._vocabulary
 
     def tokenize(self, text: bytes, add_bos: bool = True, special: bool = True) -> list[int]:
-        return list(self._model.tokenize(text, add_bos=add_bos, special=special))
+        tokens: list[int] = self._model.tokenize(text, add_bos=add_bos, special=special)
+        metadata, specials = self._model.metadata, self._model.special_tokens
+        if metadata.get("tokenizer.ggml.model") == "bert":
+            closing = specials.separator
+        else:
+            closing = specials.eos if metadata.get("tokenizer.ggml.add_eos_token") else None
+        return [*tokens, closing] if add_bos and closing is not None else tokens
 
     def detokenize(self, tokens: Sequence[int], prev_tokens: list[int] | None = None, special: bool = False) -> bytes:
         # Only after BOS does a first word lose the space that some vocabularies give it.

@@ -58,8 +58,7 @@ class Completions(Context):
         options: dict[str, Any] = self._writing(locals(), more) | {"echo": echo, "n_keep": self.n_keep}
         options |= {"logprobs": logprobs is not None, "top_logprobs": logprobs}
         tokens = self.tokenize(prompt.encode(), special=True) if isinstance(prompt, str) else list(prompt)
-        fills = bool(suffix) and self._vocabulary.special_tokens.fim_suffix is not None
-        if fills:
+        if suffix:
             options |= {"suffix": suffix, "suffix_first": self.spm_infill}
         tokens = tokens or [self.token_eos() if self.token_bos() < 0 else self.token_bos()]
         given = prompt if isinstance(prompt, str) and prompt and not self._own_tokenizer else tokens
@@ -70,8 +69,7 @@ class Completions(Context):
 
         if stream:
             return _results.completion_chunks(self._chunks(start, tokens, options), name, offset)
-        reply = self._reply(start, tokens, options)
-        return _results.completion(replace(reply, text=reply.text + ("" if fills else suffix or "")), name, offset)
+        return _results.completion(self._reply(start, tokens, options), name, offset)
 
     __call__ = create_completion
 
@@ -160,6 +158,8 @@ class Completions(Context):
     def _reply(self, start: Callable[[], Stream], prompt: list[int], options: Mapping[str, Any]) -> Reply:
         with as_value_errors():
             reply = start().reply()
+        if reply.tokens and reply.tokens[-1] in self._vocabulary.special_tokens.ends:
+            reply = replace(reply, tokens=reply.tokens[:-1])
         self._become([*prompt, *reply.tokens])
         self._report(reply)
         respell = self._respeller(prompt, options)
@@ -171,7 +171,7 @@ class Completions(Context):
             stream = start()
         self._become(prompt)
         for chunk in stream:
-            self._tokens += chunk.tokens
+            self._tokens += [token for token in chunk.tokens if token not in self._vocabulary.special_tokens.ends]
             self._report(chunk)
             yield respell(chunk) if respell else chunk
 

@@ -82,6 +82,8 @@ class Llama(Completions):
         self.model_path, self.verbose, self.spm_infill = os.fspath(model_path), verbose, spm_infill
         self.chat_format, self.chat_handler, self.draft_model = chat_format, chat_handler, draft_model
         self.n_keep, self.n_batch, self.last_n_tokens_size = n_keep, n_batch, last_n_tokens_size
+        self.lora_path, self.lora_scale, self.kv_overrides = lora_path, lora_scale, kv_overrides
+        self.tensor_split, self.numa = tensor_split, numa
         self.cache: LlamaRAMCache | LlamaDiskCache | None = None
         self._seed, self._own_tokenizer = seed, tokenizer
         self._options, self._loras = load_options(self._arguments), {_FIRST_LORA: lora_scale} if lora_path else {}
@@ -131,6 +133,14 @@ class Llama(Completions):
                 model.load_lora(file, name=name, scale=0)
             self._text_model = model
         return self._text_model
+
+    @property
+    def n_threads(self) -> int:
+        return self._model.threads
+
+    @property
+    def n_threads_batch(self) -> int:
+        return self._arguments["n_threads_batch"] or self.n_threads
 
     def set_cache(self, cache: LlamaRAMCache | LlamaDiskCache | None) -> None:
         """The model is loaded again, with that size and place for the engine's cache."""

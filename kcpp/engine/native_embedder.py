@@ -83,9 +83,11 @@ class NativeEmbedder:
     def count_tokens(self, text: str) -> int:
         """With no room for its vector, a text is measured and not computed."""
         library, marshaller = self._library, Marshaller(self._library)
-        given = library.struct(
-            "kcpp_embed_request", texts=marshaller.strings([text]), pooling=self._pooling("none"), truncate=True
+        keep: list[Any] = []
+        kind = (
+            library.text_fields(keep, query=b"") if self.info.pooling == "rank" else {"pooling": self._pooling("none")}
         )
+        given = library.struct("kcpp_embed_request", texts=marshaller.strings([text]), truncate=True, **kind)
         record = library.struct("kcpp_embedded")
         records = library.struct("kcpp_buffer", data=library.ffi.cast("char*", record), capacity=record.size)
         arguments = (self._handle, given, library.struct("kcpp_buffer"), records)

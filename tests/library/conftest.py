@@ -26,5 +26,5 @@ def scripted(load_scripted):
 
 @pytest.fixture(scope="module")
 def real():
-    with kcpp.load(small_model(), context_size=512, threads=1) as model:
+    with kcpp.load(small_model(), context_size=512, threads=1, no_draft=True) as model:
         yield model

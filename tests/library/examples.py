@@ -31,7 +31,7 @@ def tiny_coder(folder):
 
 
 def lay_out_files(folder):
-    made = folder / "made"
+    (made := folder / "made").mkdir()
     vision, projector = tiny_media_model("gemma3", made)
     files = {
         "model": small_model(),

@@ -107,7 +107,7 @@ def test_logits_all_keeps_a_row_for_each_token(scripted_llama):
 
 def test_the_special_windows(llama):
     def written(**arguments):
-        return text_of(llama("one two three " * 30, temperature=0, max_tokens=6, **arguments))
+        return text_of(llama("one two three " * 30 + "one", temperature=0, max_tokens=6, **arguments))
 
     plain = written()
     assert written(dry_multiplier=5) == written(dry_multiplier=5, dry_penalty_last_n=0) == plain
@@ -186,10 +186,10 @@ def test_chat_formats(llama, monkeypatch, name, expected):
 
 
 def test_loras_apply_when_named_and_outlast_a_new_cache(tmp_path):
-    llama = Llama(tiny_model("experts", tmp_path), verbose=False)
+    llama = Llama(tiny_model("experts", tmp_path), n_ctx=1024, verbose=False)
 
     def written(**arguments):
-        return text_of(llama("Ahoy there, sailor. " * 20, temperature=0, **arguments))
+        return text_of(llama("Ahoy there, sailor. " * 50, temperature=0, **arguments))
 
     plain = written()
     llama.load_lora("pirate", tiny_lora(tmp_path / "pirate.gguf"))
@@ -207,6 +207,7 @@ def test_embeddings(tmp_path, llama):
     result = bert.create_embedding(["a cat", "dog"])
     assert result["usage"] == {"prompt_tokens": 11, "total_tokens": 11}
     assert result["data"][1]["embedding"] == pytest.approx(bert.embed("dog"), abs=2e-3)
+    assert bert.tokenize(b"dog")[::4] == [bert.token_bos(), bert.token_sep()]
     assert np.linalg.norm(bert.embed("dog", normalize=True)) == pytest.approx(1)
     assert np.shape(Llama(bert.model_path, embedding=True, pooling_type=0).embed("dog")) == (5, bert.n_embd())
     with pytest.raises(RuntimeError, match="embedding=True"):
@@ -227,6 +228,7 @@ def test_embeddings(tmp_path, llama):
         (lambda llama: Llama(llama.model_path, n_gqa=8), TypeError, "n_gqa"),
         (lambda llama: llama("x", beams=2), TypeError, "'beams' is not supported"),
         (lambda llama: llama.sample(penalize_nl=False), ValueError, "penalize_nl"),
+        (lambda llama: llama("x", suffix="y"), ValueError, "suffix"),
         (lambda llama: llama.set_cache({}), ValueError, "LlamaRAMCache"),
     ],
 )

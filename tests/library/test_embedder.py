@@ -42,7 +42,7 @@ def test_reranking_puts_the_best_first(tmp_path):
     with kcpp.load_embedder(bert_file(tmp_path, labels=1)) as reranker:
         ranked = reranker.rerank("which?", documents)
         assert reranker.rerank("which?", documents, top_n=1) == ranked[:1]
-        assert reranker.count_tokens("a") == 3
+        assert reranker.count_tokens("a") == 4
     assert sorted((each.index, each.document) for each in ranked) == list(enumerate(documents))
     assert ranked[0].logit > ranked[1].logit > ranked[2].logit
     assert ranked[0].score == pytest.approx(1 / (1 + np.exp(-ranked[0].logit)))

@@ -110,7 +110,7 @@ def test_structured_output(scripted):
         x: int
 
     assert scripted.chat('[[{"x": 3}]]', json_schema=Point).parsed == Point(x=3)
-    assert scripted.complete("[[[1, 2] ]]", json_schema=tuple[int, int]).parsed == (1, 2)
+    assert scripted.complete('[[{"1": 2}]]', json_schema=dict[int, float]).parsed == {1: 2.0}
     assert scripted.chat('[[{"x": 3}]]', json_schema=Point.model_json_schema()).parsed == {"x": 3}
     with pytest.raises(kcpp.ReplyError):
         _ = scripted.chat('[[{"x": 3}]]', json_schema=Point, max_tokens=3).parsed

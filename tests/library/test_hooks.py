@@ -26,9 +26,7 @@ def test_a_processor_sees_the_prompt_and_the_reply_so_far(scripted):
     seen = []
     reply = scripted.complete("[[abab abab abab]]", logits_processors=[lambda tokens, _: seen.append(tokens)])
     whole = [*scripted.tokenize("[[abab abab abab]]", add_bos=True), *reply.tokens]
-    assert [tokens.tolist() for tokens in seen] == [
-        whole[:end] for end in range(reply.usage.prompt_tokens, len(whole) + 1)
-    ]
+    assert [tokens.tolist() for tokens in seen] == [whole[:end] for end in range(reply.usage.prompt_tokens, len(whole))]
     assert not seen[0].flags.writeable
 
 

@@ -34,8 +34,8 @@ def fed(model, prompt, **adapters):
 
 
 def test_stepping_writes_what_a_completion_writes(real):
-    wanted = real.complete("The capital of France is", temperature=0, max_tokens=6).tokens
-    by_hand = fed(real, "The capital of France is")
+    wanted = real.complete("1, 2, 3, 4,", temperature=0, max_tokens=6).tokens
+    by_hand = fed(real, "1, 2, 3, 4,")
     assert list(by_hand.fork().generate(temperature=0, max_tokens=6)) == wanted
     for token in wanted:
         assert by_hand.sample(temperature=0) == token

@@ -35,7 +35,7 @@ def test_clean_install(source, tmp_path, env):
         assert chats(server)
         assert serves_the_whole_app(server)
     assert Path(file).with_name("py.typed").is_file()
-    assert Path(file).parent.joinpath("libllama/__init__.pyi").is_file()
+    assert Path(file).parent.joinpath("engine/_native/llama_h.pyi").is_file()
     lay_out_files(tmp_path)
     for page in PAGES:
         assert " Paris" in run_examples(page, venv / "bin/python", tmp_path, env).stdout
