@@ -25,10 +25,11 @@ CHECKS = """
 template <long...> struct Codes {};
 template <class T> constexpr long code() {
     if constexpr (std::is_void_v<T>) return 0;
-    else return sizeof(T) * 10 + (std::is_same_v<T, bool> ? 1 : std::is_floating_point_v<T> ? 2 : std::is_pointer_v<T> ? 3
-        : std::is_enum_v<T> || std::is_signed_v<T> ? 4 : std::is_unsigned_v<T> ? 5 : 6);
+    else return sizeof(T) * 10 + (std::is_same_v<T, bool> ? 1 : std::is_floating_point_v<T> ? 2
+        : std::is_pointer_v<T> ? 3 : std::is_enum_v<T> || std::is_signed_v<T> ? 4 : std::is_unsigned_v<T> ? 5 : 6);
 }
-template <class Result, class... Parameters> Codes<code<Result>(), code<Parameters>()...> codes(Result (*)(Parameters...));
+template <class Result, class... Parameters>
+Codes<code<Result>(), code<Parameters>()...> codes(Result (*)(Parameters...));
 """
 
 

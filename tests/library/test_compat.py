@@ -107,7 +107,7 @@ def test_logits_all_keeps_a_row_for_each_token(scripted_llama):
 
 def test_the_special_windows(llama):
     def written(**arguments):
-        return text_of(llama("one two three " * 30 + "one", temperature=0, max_tokens=6, **arguments))
+        return text_of(llama("The old ferry left the quay at dawn " * 4 + "The old", temperature=0, max_tokens=6, **arguments))
 
     plain = written()
     assert written(dry_multiplier=5) == written(dry_multiplier=5, dry_penalty_last_n=0) == plain
