@@ -1,5 +1,6 @@
 """Keeps what is native open while calls use it, and closes it once, whoever asks and whenever."""
 
+import atexit
 import os
 import threading
 import weakref
@@ -8,6 +9,18 @@ from queue import SimpleQueue
 from types import TracebackType
 
 from kcpp._errors import ClosedError, EngineError
+
+# Whoever drops a model may hold a lock that closing needs, such as a log handler's.
+_LONGEST_WAIT_WHEN_DROPPED = 2.0
+_unfreed: set["Lifetime"] = set()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Also waits for those that are closing already, whose threads would be killed in native code."""
+    for timeout in (0, None):  # all are told first, since one's hook may be waiting for another
+        for lifetime in _unfreed.copy():
+            lifetime.close(timeout)
 
 
 class Lifetime:
@@ -26,6 +39,7 @@ class Lifetime:
         self._news: SimpleQueue[None] = SimpleQueue()
         self._closer = threading.Thread(target=self._close_when_asked, args=(stop, free), name="kcpp", daemon=True)
         self._closer.start()
+        _unfreed.add(self)
 
     @property
     def closed(self) -> bool:
@@ -47,20 +61,20 @@ class Lifetime:
 
     def end_with(self, owner: object) -> None:
         """Closes when `owner` is dropped, or else at exit."""
-        weakref.finalize(owner, self._close_unasked)
+        weakref.finalize(owner, self._close_unasked).atexit = False
 
-    def close(self, wait: bool = True) -> None:
+    def close(self, timeout: float | None = None) -> None:
         if self.is_inherited:
             return
         self._is_closing = True
         self._news.put(None)
         awaited = {self._closer.ident, *self.own_threads, *(call.thread for call in self._calls.copy())}
-        if wait and threading.get_ident() not in awaited:
-            self._closer.join()
+        if threading.get_ident() not in awaited:
+            self._closer.join(timeout)
 
     def _close_unasked(self) -> None:
         # The collector may run on any thread, even the engine's.
-        self.close(wait=threading.get_ident() == threading.main_thread().ident)
+        self.close(_LONGEST_WAIT_WHEN_DROPPED if threading.get_ident() == threading.main_thread().ident else 0)
 
     def _close_when_asked(self, stop: Callable[[], None], free: Callable[[], None]) -> None:
         self._news.get()
@@ -68,6 +82,7 @@ class Lifetime:
         while self._calls:
             self._news.get()
         free()
+        _unfreed.discard(self)
 
 
 class _Call:

@@ -1,13 +1,15 @@
 """Waits that Ctrl+C can end, for threads and for tasks."""
 
 import asyncio
+import atexit
 import contextlib
+import os
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 # Gets the fraction that is done, and says whether to go on.
@@ -15,6 +17,19 @@ GoesOn = Callable[[float], bool]
 
 # On Windows, Ctrl+C is seen only between waits.
 _LONGEST_WAIT = 0.1 if sys.platform == "win32" else None
+
+_exiting = threading.Event()
+_at_work: set[Future[Any]] = set()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_at_work.clear)
+
+
+@atexit.register
+def _end_work() -> None:
+    """Python kills a daemon thread that calls back into it at the end, which aborts the process."""
+    _exiting.set()
+    for outcome in _at_work.copy():
+        outcome.exception()
 
 
 def _next_in(queue: SimpleQueue[Result]) -> Result:
@@ -67,17 +82,24 @@ def aside(
     """
     fractions: SimpleQueue[float | None] = SimpleQueue()
     outcome: Future[Result] = Future()
-    is_wanted = True
+    is_wanted, is_daemon = True, threading.current_thread().daemon
+
+    def is_abandoned() -> bool:
+        return is_daemon and _exiting.is_set()
 
     def goes_on(fraction: float) -> bool:
         fractions.put(fraction)
-        return is_wanted
+        return is_wanted and not is_abandoned()
 
     def run() -> None:
         try:
+            _at_work.add(outcome)  # before the check, so that the exit either waits for this or is seen
+            if is_abandoned():
+                raise SystemExit
             outcome.set_result(work(goes_on))
         except BaseException as error:
-            outcome.set_exception(error)
+            outcome.set_exception(SystemExit() if is_abandoned() else error)  # which ends a thread quietly
+        _at_work.discard(outcome)
         fractions.put(None)
 
     threading.Thread(target=run, name="kcpp").start()

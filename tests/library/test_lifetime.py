@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import kcpp
+from tests.support.real_models import small_model
 from tests.support.scripted import SCRIPTED_LIBRARY
 from tests.support.tiny_models import tiny_model
 
@@ -106,6 +107,25 @@ _ENDINGS = {
         except KeyboardInterrupt:
             assert model.complete('[[next]]').text == 'next'
     """,
+    "a drop inside a log handler": """
+        class Collecting(logging.Handler):
+            def emit(self, record):
+                gc.collect()
+        gc.disable()
+        logging.root.addHandler(Collecting())
+        logging.root.setLevel(logging.DEBUG)
+        model.cycle = model
+        del model
+        logging.info('collects')
+    """,
+    "a daemon thread that loads": """
+        loading = threading.Event()
+        def load():
+            while True:
+                kcpp.load(model.path, threads=1, on_progress=lambda _: loading.set())
+        threading.Thread(target=load, daemon=True).start()
+        loading.wait()
+    """,
     "a fork": """
         if not os.fork():
             try:
@@ -119,10 +139,12 @@ _ENDINGS = {
 
 @pytest.mark.parametrize("ending", _ENDINGS)
 def test_a_program_ends_quietly_after(ending, scripted_file):
-    program = "import kcpp, os, signal, sys, threading, time\n"
-    program += f"model = kcpp.load({str(scripted_file)!r}, parallel_requests=1, context_size=100_000)\n"
+    is_real = ending in ("a drop inside a log handler", "a daemon thread that loads")  # llama.cpp logs, and takes time
+    opening = f"{str(small_model())!r}, threads=1" if is_real else f"{str(scripted_file)!r}, context_size=100_000"
+    program = "import gc, kcpp, logging, os, signal, sys, threading, time\n"
+    program += f"model = kcpp.load({opening}, parallel_requests=1)\n"
     command = [sys.executable, "-Wignore::DeprecationWarning", "-c", program + textwrap.dedent(_ENDINGS[ending])]
-    environment = {**os.environ, "KCPP_LIBRARY": str(SCRIPTED_LIBRARY)}
+    environment = os.environ if is_real else {**os.environ, "KCPP_LIBRARY": str(SCRIPTED_LIBRARY)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=90, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
