@@ -1,5 +1,6 @@
 """From a call's arguments to running requests."""
 
+import inspect
 import operator
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -46,6 +47,13 @@ def listed(items: Any, field: str) -> list[Any]:
     return list(items)
 
 
+def checked_template(template: Any) -> str:
+    """A file's name would be a valid template, and become the whole prompt."""
+    if not isinstance(template, str) or not (template in ("", "chatml") or "{{" in template or "{%" in template):
+        raise RequestError(f"should be the Jinja itself, not {_brief(template)}", "chat_template")
+    return template
+
+
 def _brief(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
@@ -53,9 +61,15 @@ def _brief(value: object) -> str:
 
 def _functions(given: Any, field: str) -> list[Callable[..., Any]]:
     functions = listed(given, field) if isinstance(given, Iterable) or not callable(given) else [given]
-    if not all(map(callable, functions)):
-        raise RequestError("should hold only functions", field)
-    return functions
+    return [_function(each, field) for each in functions]
+
+
+def _function(given: Any, field: str) -> Any:
+    if not callable(given):
+        raise RequestError(f"{_brief(given)} is not a function", field)
+    if inspect.iscoroutinefunction(given) or inspect.isasyncgenfunction(given):
+        raise RequestError("cannot be async, since the engine's thread calls it", field)
+    return given
 
 
 def _adapter_choices(choice: Any) -> Any:
@@ -110,13 +124,11 @@ class Asker:
         return Request(prompt, GenerationSettings.parse(fields), stream, hooks=self._hooks(options), return_tokens=True)
 
     def _hooks(self, options: Mapping[str, Any]) -> Hooks:
-        if (drafter := options.get("drafter")) is not None and not callable(drafter):
-            raise RequestError("should be a function", "drafter")
         own_threads = self.engine.lifetime.own_threads
         return Hooks(
             _functions(options.get("logits_processors", ()), "logits_processors"),
             _functions(options.get("stopping_criteria", ()), "stopping_criteria"),
-            drafter,
+            _function(options["drafter"], "drafter") if "drafter" in options else None,
             on_call=lambda: own_threads.add(threading.get_ident()),
         )
 
@@ -141,8 +153,7 @@ class Asker:
         fields = {**options, "messages": list(map(with_files_inside, messages)), "tools": list(map(tool_for, tools))}
         if isinstance(choice := options.get("tool_choice"), str) and choice not in _TOOL_MODES:
             fields["tool_choice"] = {"name": choice}
-        if not isinstance(template := options.get("chat_template", self.chat_template), str):
-            raise RequestError("should be a string of Jinja", "chat_template")
+        template = checked_template(options.get("chat_template", self.chat_template))
         chat = ChatFields.parse(fields).chat(request.settings.reasoning_effort)
         if "chat_template" in options or not chat.template_name:
             chat = replace(chat, template_source=template)

@@ -157,7 +157,7 @@ class Embedder:
 
     def _run(self, given: Sequence[Any], asked: _Asking, pooling: Pooling, query: str | None = None) -> Embeddings:
         inputs: list[Any] = [text_or_tokens(each, "inputs") for each in given]
-        if len({type(each) for each in inputs}) > 1:
+        if len({isinstance(each, str) for each in inputs}) > 1:
             raise RequestError("should be all texts, or all lists of token ids", "inputs")
         request = EmbedRequest(inputs, query, pooling, asked.dimensions, asked.norm, asked.truncate)
         with in_callers_words(), self._lifetime.use():

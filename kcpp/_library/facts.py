@@ -20,6 +20,7 @@ def special_tokens_of(native: Mapping[str, Any]) -> SpecialTokens:
 class Facts:
     _asker: Asker
     _file: GgufFile
+    _is_vocabulary_only: bool  # llama.cpp then skips most of what the file says
     _special_tokens: SpecialTokens
 
     @property
@@ -74,6 +75,11 @@ class Facts:
 
     @property
     def quantization(self) -> str:
+        if self._is_vocabulary_only:
+            from kcpp.libllama import llama_ftype_name
+
+            number = self._file.metadata.get("general.file_type")
+            return (llama_ftype_name(number) or b"").decode() if isinstance(number, int) else ""
         return self._asker.info.quantization
 
     @property
@@ -82,6 +88,9 @@ class Facts:
 
     @property
     def layers(self) -> int:
+        """With the output layer, as `gpu_layers` counts."""
+        if self._is_vocabulary_only and isinstance(blocks := self._file.setting("block_count"), int):
+            return blocks + 1
         return self._asker.info.layers
 
     @property

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import functools
 import inspect
+import io
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ParamSpec, TypeVar
@@ -41,10 +42,12 @@ _FOR_FLAGS = {
     "--nocertify": "no_certify",
 }
 _FLAG = re.compile(r"(?<![\w/\\.-])--[a-z][\w-]*")
+_KEYWORDS = {"template_source": "chat_template", "template_variables": "chat_template_kwargs"}  # for native fields
 _ADVICE = {
     "n": "complete_many and chat_many give several replies.",
     "stream": "stream and stream_chat give a reply as it is written.",
     "response_format": "Did you mean 'json_schema'?",
+    "system": "Give it as a first message with the role 'system'.",
     "n_ctx": "Did you mean 'context_size'?",
 }
 
@@ -66,6 +69,8 @@ class Keywords:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Iterator) and not isinstance(value, io.IOBase):  # each prompt of a call reads it again
+        return list(value)
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
@@ -102,7 +107,7 @@ def in_callers_words(given: Collection[str] = ()) -> Iterator[None]:
         yield
     except RequestError as error:
         name, dot, inner = (error.field or "").partition(".")
-        spelled = next((each for each in _SPELLINGS.get(name, ()) if each in given), name)
+        spelled = next((each for each in _SPELLINGS.get(name, ()) if each in given), _KEYWORDS.get(name, name))
         error.problem, error.field = without_flags(error.problem), spelled + dot + inner or None
         error.args = (error.problem, error.field)
         raise

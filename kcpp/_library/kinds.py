@@ -14,13 +14,14 @@ else:
 
 TokenArray: TypeAlias = NDArray[np.int32]
 FloatArray: TypeAlias = NDArray[np.float32]
-Tokens: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
+Integer: TypeAlias = int | np.integer[Any]
+Tokens: TypeAlias = Sequence[Integer] | NDArray[np.integer[Any]]
 Prompt: TypeAlias = str | Tokens
 Messages: TypeAlias = str | Sequence[Mapping[str, Any]]
 
 LogitsProcessor: TypeAlias = Callable[[TokenArray, FloatArray], NDArray[np.floating[Any]] | Sequence[float] | None]
 StoppingCriterion: TypeAlias = Callable[[TokenArray, FloatArray], object]
-Drafter: TypeAlias = Callable[[TokenArray], Iterable[int] | NDArray[np.integer[Any]]]
+Drafter: TypeAlias = Callable[[TokenArray], Iterable[Integer] | NDArray[np.integer[Any]]]
 
 Source: TypeAlias = str | os.PathLike[str]
 MediaFile: TypeAlias = Source | bytes | Image

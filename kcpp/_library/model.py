@@ -6,11 +6,11 @@ from typing import Any, Self, Unpack, overload
 
 from kcpp._errors import RequestError
 from kcpp._library import states
-from kcpp._library.asking import Asker, text_or_tokens, token_list
+from kcpp._library.asking import Asker, checked_template, text_or_tokens, token_list
 from kcpp._library.facts import Facts, special_tokens_of
 from kcpp._library.generation import Generation
 from kcpp._library.keywords import Keywords, in_callers_words, suggesting
-from kcpp._library.kinds import AdapterChoice, Messages, Prompt, Source, Tokens
+from kcpp._library.kinds import AdapterChoice, Integer, Messages, Prompt, Source, Tokens
 from kcpp._library.loaded_adapters import LoadedAdapters, with_scales
 from kcpp._library.loading import Fetching, lasting, load_settings, open_model
 from kcpp._library.options import ChatOptions, LoadOptions
@@ -36,13 +36,13 @@ class Model(Generation, Facts):
         on_progress = options.pop("on_progress", None)
         loras, vectors = (with_scales(options.pop(name, [])) for name in ("lora", "control_vectors"))
         options |= {name: lasting(options[name], name) for name in _FILE_OPTIONS if name in options}
-        if not isinstance(template := options.get("chat_template", ""), str):
-            raise RequestError("should be a string of Jinja", "chat_template")
+        template = checked_template(options.get("chat_template", ""))
         fetching = Fetching(on_progress, options.get("download_folder"), bool(options.get("no_certify")))
         opened = open_model(source, load_settings(options), fetching, options.get("forced_version", 0))
         self._engine = Engine(opened.name, opened.native)
         self._engine.lifetime.end_with(self)
         self._source, self._options, self._file = source, options, opened.file
+        self._is_vocabulary_only = bool(options.get("vocabulary_only"))
         self._asker = Asker(opened.name, self._engine, opened.native.info, template)
         self._adapters = LoadedAdapters(self._engine, opened.path, fetching)
         try:
@@ -93,7 +93,7 @@ class Model(Generation, Facts):
         with self._engine.native() as native:
             return native.detokenize_bytes(token_list(tokens, "tokens"), bool(special))
 
-    def token_bytes(self, token: int) -> bytes:
+    def token_bytes(self, token: Integer) -> bytes:
         """What one token stands for in the middle of a text."""
         (token,) = token_list([token], "token")
         if not 0 <= token < self.vocabulary_size:
@@ -151,7 +151,7 @@ class Model(Generation, Facts):
 
     def load_state(self, state: bytes | Source) -> None:
         """Puts it into the cache, so that a prompt that starts with it is not read again. Raises StateError."""
-        self.stepper().load_state(state)
+        states.load(self._asker, state, {})
 
     @property
     def closed(self) -> bool:

@@ -5,8 +5,9 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from kcpp._errors import ClosedError, EngineError, RequestError
+from kcpp._errors import ClosedError, ContextLengthError, EngineError, RequestError
 from kcpp._library.lifetime import Lifetime
 from kcpp._library.results import Chunk, Origin, Reply, chunk_of, reply_of
 from kcpp._library.waiting import Changes
@@ -132,9 +133,24 @@ class Engine:
         if run.is_cancelled:
             self._end(run.number, FinishReason.CANCELLED)
             return
-        self._native.submit(run.number, run.request)
+        try:
+            self._native.submit(run.number, run.request)
+        except ContextLengthError as error:
+            self._submit_shortened(run, error)
         if run.is_cancelled:  # before the engine knew its number
             self._native.cancel(run.number)
+
+    def _submit_shortened(self, run: Run, error: ContextLengthError) -> None:
+        """The engine keeps up to a sixteenth of the context for the reply. Here the reply takes what is left."""
+        settings, whole = run.request.settings, self._native.info.context_size
+        left = max(min(settings.max_context_length or whole, whole) - error.tokens, 1)
+        if settings.context_overflow != "error" or left >= settings.max_length:
+            raise error
+        shortened = replace(run.request, settings=settings.model_copy(update={"max_length": left}))
+        try:
+            self._native.submit(run.number, shortened)
+        except ContextLengthError as again:
+            raise again from None
 
     def _deliver_events(self) -> None:
         self.lifetime.own_threads.add(threading.get_ident())

@@ -2,12 +2,13 @@
 
 import contextlib
 import io
+import itertools
 import json
 import os
 import secrets
 import struct
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -30,18 +31,24 @@ def save(asker: Asker, tokens: Sequence[int] | None, path: Any) -> bytes | None:
     return None
 
 
-def load(asker: Asker, state: Any, read_again: Callable[[list[int]], object]) -> list[int]:
+def load(asker: Asker, state: Any, adapters: Mapping[str, Any]) -> list[int]:
     """Gives its tokens. What another version of the engine has computed is not used, and they are read again."""
     asker.engine.check_caller()
     saved = _parsed(_bytes_of(state))
     with asker.engine.native() as native, _as_state_error():
         terms = native.state_terms()
         _check_terms(saved, terms)
+        if len(saved.tokens) > (room := asker.info.context_size):
+            raise StateError(f"The state has {len(saved.tokens)} tokens, and the context has room for {room}.")
         if saved.computed and saved.terms.get("engine") == terms["engine"]:
             native.import_state(saved.computed)
-        elif saved.tokens:
-            read_again(saved.tokens)
+        elif text := list(itertools.takewhile(lambda token: not is_media(token), saved.tokens)):
+            asker.read(asker.request(text, {"max_tokens": 0, "exact_cache": True, **adapters}))
     return saved.tokens
+
+
+def is_media(token: int) -> bool:
+    return token < 0
 
 
 def _write(asker: Asker, tokens: Sequence[int] | None, file: BinaryIO) -> None:
@@ -95,6 +102,8 @@ def _parsed(data: memoryview) -> _Saved:
 
 
 def _check_terms(saved: _Saved, terms: Mapping[str, str]) -> None:
+    if "weights" not in terms:
+        raise StateError("This model takes no state, as only its vocabulary is loaded.")
     if saved.terms.get("weights") != terms["weights"]:
         raise StateError(f"The state is from another model: {saved.model}.")
     if saved.terms.get("engine") != terms["engine"]:

@@ -7,13 +7,14 @@ from typing import Any, Self, Unpack, overload
 
 import numpy as np
 
-from kcpp._errors import RequestError
+from kcpp._errors import RequestError, StateError
 from kcpp._library import states
 from kcpp._library.asking import Asker, text_or_tokens
 from kcpp._library.keywords import Keywords, in_callers_words
-from kcpp._library.kinds import FloatArray, Prompt, Source
+from kcpp._library.kinds import FloatArray, Integer, Prompt, Source
 from kcpp._library.options import SamplingOptions
 from kcpp._library.streams import Stream
+from kcpp.engine.native_hooks import has_a_choice
 from kcpp.engine.values import Request
 
 _SAMPLING = Keywords(SamplingOptions)
@@ -61,14 +62,15 @@ class Stepper:
     def sample(self, **settings: Unpack[SamplingOptions]) -> int:
         """Draws a token as a reply's first, and does not feed it."""
         with in_callers_words(settings):
-            request = self._request(self._fed(), _SAMPLING.checked(settings))
+            room = max(self._asker.info.context_size - len(self._tokens), 1)
+            request = self._request(self._fed(), _SAMPLING.checked(settings) | {"max_tokens": room})
             if (seed := request.settings.sampler_seed) >= 0:  # or every place would get the same random number
                 moved = {"sampler_seed": (seed + len(self._tokens) * 0x9E3779B1) % _SEEDS}
                 request = replace(request, settings=request.settings.model_copy(update=moved))
             logits = self.logits
             self._asker.engine.check_caller()
             with self._asker.engine.native() as native:
-                token = native.draw(request, logits)
+                token = native.draw(request, logits) if has_a_choice(logits) else None
         if token is None:
             raise RequestError("The bans, the grammar and the logits leave no token to draw.")
         return token
@@ -83,7 +85,7 @@ class Stepper:
             left = self._request(self._fed(), options | limit).settings.max_length
         return self._generate(left, options)
 
-    def rewind(self, count: int) -> None:
+    def rewind(self, count: Integer) -> None:
         """Drops the last `count` tokens."""
         if not isinstance(count, int | np.integer) or not 0 <= count <= len(self._tokens):
             raise RequestError(f"should be from 0 to the {len(self._tokens)} tokens that were fed", "count")
@@ -96,9 +98,11 @@ class Stepper:
 
     def fork(self) -> Self:
         """An independent copy."""
-        other = copy.copy(self)
+        other = type(self)(self._asker, self._adapters, self._owner)
         other._become(self.tokens, copy.copy(self._logits))
         return other
+
+    __copy__ = fork
 
     @overload
     def save_state(self, path: None = None) -> bytes: ...
@@ -112,10 +116,13 @@ class Stepper:
 
     def load_state(self, state: bytes | Source) -> None:
         """From bytes or a file. Raises StateError."""
-        self._become(states.load(self._asker, state, lambda tokens: self._read(tokens, rows=0)))
+        tokens = states.load(self._asker, state, self._adapters)
+        if any(map(states.is_media, tokens)):
+            raise StateError("The state holds an image or a sound, which a stepper cannot. Give it to the model.")
+        self._become(tokens)
 
     def _generate(self, left: int, options: Mapping[str, Any]) -> Generator[int, None, None]:
-        while left > 0:
+        while left > 0 and len(self._tokens) < self._asker.info.context_size:
             request = replace(self._request(self._fed(), {**options, "max_tokens": left}), stream=True)
             with Stream(self._asker.start(request), self) as stream:
                 for token in (token for chunk in stream for token in chunk.tokens):

@@ -11,6 +11,12 @@ from kcpp._errors import RequestError
 from kcpp.engine.hooks import Hooks, LogitArray, TokenArray
 from kcpp.engine.library import Library
 
+_LEAST_LOGIT = -1e30  # as logit_limit in the sampler
+
+
+def has_a_choice(logits: LogitArray) -> bool:
+    return bool((logits >= _LEAST_LOGIT).any())
+
 
 class NativeHooks:
     """Must outlive its request. `exception` is what one of them raised."""
@@ -42,9 +48,12 @@ class NativeHooks:
             try:
                 self._hooks.on_call()
                 return function(*arguments[:-1])
+            except (StopIteration, StopAsyncIteration) as error:  # as it is, it would end a stream's loop quietly
+                self.exception = RuntimeError(f"A function that the engine called raised {type(error).__name__}.")
+                self.exception.__cause__ = error
             except BaseException as error:
                 self.exception = error
-                return -1
+            return -1
 
         self._callbacks.append(self._ffi.callback(self._ffi.typeof(getattr(self.struct, name)), guarded, error=-1))
         setattr(self.struct, name, self._callbacks[-1])
@@ -65,6 +74,8 @@ class NativeHooks:
                 problem = f"one returned the shape {np.shape(result)}, where the logits have {row.shape}"
                 raise RequestError(problem, "logits_processors")
             row[:] = result
+        if not has_a_choice(row) and has_a_choice(self._copied(logits)):  # or else the model is at fault
+            raise RequestError("left no token to draw: every logit is minus infinity or NaN", "logits_processors")
         self._ffi.memmove(logits, self._row, self._row.nbytes)
         return 0
 

@@ -17,13 +17,13 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 PAGES = ["library.md", "llama-cpp-python.md"]
 
 
-def tiny_lora(path, seed=0):
+def tiny_lora(path, seed=0, architecture="llama"):
     random = np.random.default_rng(seed)
     halves = {"a": (4, WIDTH), "b": (WIDTH, 4)}
     tensors = {
         f"blk.0.attn_q.weight.lora_{half}": random.normal(size=shape).astype("f") for half, shape in halves.items()
     }
-    return lora_file(path, "llama", tensors)
+    return lora_file(path, architecture, tensors)
 
 
 def tiny_coder(folder):

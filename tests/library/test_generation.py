@@ -155,3 +155,44 @@ def test_bad_input_is_named_and_the_model_goes_on(scripted, call, error, words):
     with pytest.raises(error, match=words):
         call(scripted)
     assert scripted.complete("[[fine]]").text == "fine"
+
+
+def test_a_prompt_may_fill_all_but_one_token_of_the_context(load_scripted):
+    model = load_scripted(context_size=256)
+    (token,) = model.tokenize("x")
+    assert [len(model.complete([token] * length).tokens) for length in (245, 255)] == [11, 1]
+    assert len(model.complete([token] * 126, max_context_length=128, max_tokens=50).tokens) == 2
+    with pytest.raises(kcpp.ContextLengthError) as raised:
+        model.complete([token] * 256)
+    assert (raised.value.tokens, raised.value.limit) == (256, 255)
+
+
+def test_an_iterator_serves_every_prompt(scripted):
+    replies = scripted.complete_many(["[[ab]]", "[[cd]]"], stopping_criteria=iter([lambda *_: True]))
+    assert [reply.text for reply in replies] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("template", "words"), [("chat.jinja", "should be the Jinja itself"), ("{% if", "does not parse")]
+)
+def test_a_bad_template_is_named(load_scripted, template, words):
+    with pytest.raises(kcpp.RequestError, match=f"^chat_template: {words}"):
+        load_scripted().chat("x", chat_template=template)
+    with pytest.raises(kcpp.RequestError, match=f"^chat_template: {words}"):
+        load_scripted(chat_template=template).chat("x")
+
+
+def test_a_vocabulary_alone_knows_what_the_file_says(real):
+    facts = (
+        "architecture",
+        "quantization",
+        "parameters",
+        "layers",
+        "embedding_size",
+        "trained_context",
+        "special_tokens",
+    )
+    with kcpp.load(real.path, vocabulary_only=True) as vocabulary:
+        assert [getattr(vocabulary, fact) for fact in facts] == [getattr(real, fact) for fact in facts]
+        with pytest.raises(kcpp.StateError, match="only its vocabulary"):
+            vocabulary.load_state(real.stepper().save_state())

@@ -92,3 +92,28 @@ def test_a_hook_may_abort_or_close(scripted, method):
     assert (
         scripted.complete("x", logits_processors=[lambda *_: getattr(scripted, method)()]).finish_reason == "cancelled"
     )
+
+
+def test_stop_iteration_from_a_hook_does_not_pass_for_the_end_of_a_stream(scripted):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(scripted.stream("x", logits_processors=[lambda *_: next(iter(()))]))
+
+
+@pytest.mark.parametrize("value", [-np.inf, np.nan, np.finfo("f").min])
+def test_logits_that_leave_no_token_are_the_callers_fault(scripted, value):
+    with pytest.raises(kcpp.RequestError, match=r"^logits_processors: left no token"):
+        scripted.complete("x", logits_processors=[lambda _, logits: logits.fill(value)])
+    stepper = scripted.stepper()
+    stepper.feed("x")
+    stepper.logits.fill(value)
+    with pytest.raises(kcpp.RequestError, match="no token to draw"):
+        stepper.sample()
+
+
+@pytest.mark.parametrize("keyword", ["logits_processors", "stopping_criteria", "drafter"])
+def test_an_async_function_is_refused(scripted, keyword):
+    async def later(*_):
+        pass
+
+    with pytest.raises(kcpp.RequestError, match=f"^{keyword}: cannot be async"):
+        scripted.complete("x", **{keyword: later})

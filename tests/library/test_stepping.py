@@ -1,3 +1,4 @@
+import copy
 import json
 import struct
 import zlib
@@ -7,7 +8,9 @@ import pytest
 
 import kcpp
 from tests.library.examples import tiny_lora
+from tests.support.media_files import noise
 from tests.support.tiny_models import KINDS, tiny_model
+from tests.support.tiny_projectors import tiny_media_model
 
 STORY = "It was a dark and stormy night, and the rain fell in torrents. " * 6
 
@@ -180,3 +183,51 @@ def test_adapters_are_chosen_for_each_call_and_kept_apart_in_states(base_file, t
         restored = model.stepper()
         restored.load_state(state)
         assert close(restored.logits, plain)
+
+
+def test_a_stepper_goes_to_the_end_of_the_context_and_a_copy_is_a_fork(load_scripted):
+    model = load_scripted(context_size=256)
+    stepper = fed(model, model.tokenize("x") * 250)
+    copied = copy.copy(stepper)
+    assert stepper.sample(temperature=0) == stepper.logits.argmax()
+    assert len(list(stepper.generate())) == 6
+    assert list(stepper.generate()) == []
+    assert len(copied.tokens) == 250
+
+
+def test_a_state_that_is_too_long_says_so(base_file):
+    with kcpp.load(base_file, context_size=512, threads=1) as model:
+        state = fed(model, [60] * 300).save_state()
+    with (
+        kcpp.load(base_file, context_size=256, threads=1) as model,
+        pytest.raises(kcpp.StateError, match="300 tokens, and the context has room for 256"),
+    ):
+        model.load_state(state)
+
+
+def test_a_state_with_an_image(tmp_path):
+    file, projector = tiny_media_model("gemma3", tmp_path)
+    options, asked = {"mmproj": projector, "context_size": 512, "threads": 1}, {"images": [noise(0)], "max_tokens": 0}
+    prompt = f"{STORY}<__media__>What is it?"
+    with kcpp.load(file, **options) as model:
+        length, before = model.complete(prompt, **asked).usage.prompt_tokens, len(model.tokenize(STORY))
+        state = model.save_state()
+        with pytest.raises(kcpp.StateError, match="an image or a sound"):
+            model.stepper().load_state(state)
+    for given, least in ((state, length), (rewritten(state, terms={"engine": "earlier"}), before)):
+        with kcpp.load(file, **options) as model:
+            model.load_state(given)
+            assert least <= model.complete(prompt + " Say", **asked).usage.reused_tokens < least + 20
+
+
+def test_a_draft_model_a_lora_an_image_and_hooks_together(tmp_path):
+    file, projector = tiny_media_model("gemma3", tmp_path)
+    options = {"mmproj": projector, "draft_model": file, "context_size": 512, "threads": 1}
+    with kcpp.load(file, **options) as model:
+        model.load_lora(tiny_lora(tmp_path / "pirate.gguf", architecture=model.architecture))
+        asked, seen = {"images": [noise(0)], "max_tokens": 20, "temperature": 0}, []
+        plain = model.complete(STORY, cache_prompt=False, **asked)
+        hooked = model.complete(STORY, logits_processors=[lambda tokens, _: seen.append(tokens)], **asked)
+    assert hooked.tokens == plain.tokens
+    assert [tokens[len(seen[0]) :].tolist() for tokens in seen] == [plain.tokens[:end] for end in range(20)]
+    assert seen[0].min() >= 0
