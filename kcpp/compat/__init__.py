@@ -17,6 +17,9 @@ from kcpp.compat._llama import Llama
 
 LlamaCache = LlamaRAMCache
 
+for _pickled in (LlamaGrammar, LlamaPromptLookupDecoding, LlamaState, MTMDChatHandler):
+    _pickled.__module__ = __name__  # programs keep these in files, which must not name a private module
+
 LLAMA_SPLIT_MODE_NONE, LLAMA_SPLIT_MODE_LAYER, LLAMA_SPLIT_MODE_ROW = 0, 1, 2
 LLAMA_POOLING_TYPE_UNSPECIFIED, LLAMA_POOLING_TYPE_NONE, LLAMA_POOLING_TYPE_MEAN = -1, 0, 1
 LLAMA_POOLING_TYPE_CLS, LLAMA_POOLING_TYPE_LAST = 2, 3

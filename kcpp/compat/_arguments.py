@@ -29,7 +29,6 @@ _RENAMED: dict[str, tuple[str, Any]] = {
     "vocab_only": ("vocabulary_only", False),
     "use_mlock": ("use_mlock", False),
     "kv_overrides": ("metadata_overrides", None),
-    "n_batch": ("batch_size", 512),
     "n_threads": ("threads", None),
     "n_threads_batch": ("batch_threads", None),
     "rope_freq_base": ("rope_base", 0),
@@ -56,6 +55,17 @@ _SAME = (
     *("mirostat_tau", "mirostat_eta", "stopping_criteria", "logit_bias"),
 )
 _LLAMA_CPP_ORDER = [6, 0, 3, 4, 2, 5]
+_USUAL_BATCH, _LEAST_BATCH = 512, 16
+# For errors: the argument that each keyword came from.
+_ARGUMENTS = {
+    **{keyword: name for name, (keyword, _) in (_NUMBERED | _RENAMED).items()},
+    **{keyword: name for name, keyword in _SAMPLING.items() if keyword not in _SAME},
+    "context_size": "n_ctx",
+    "batch_size": "n_batch",
+    "micro_batch_size": "n_ubatch",
+    "gpu_layers": "n_gpu_layers",
+    "lora": "active_loras",
+}
 
 
 class MoreSampling(TypedDict, total=False):
@@ -86,7 +96,10 @@ def as_value_errors() -> Iterator[None]:
         yield
     except ContextLengthError as error:
         raise ValueError(f"Requested tokens ({error.tokens}) exceed context window: {error}") from error
-    except (RequestError, ModelError) as error:
+    except RequestError as error:
+        argument = _ARGUMENTS.get(error.field or "")
+        raise ValueError(f"{argument}: {error.problem}" if argument else str(error)) from error
+    except ModelError as error:
         raise ValueError(str(error)) from error
 
 
@@ -111,7 +124,8 @@ def load_options(given: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(lookup := given["draft_model"], LlamaPromptLookupDecoding):
         options["draft_amount"] = lookup.num_pred_tokens
     return options | {
-        "micro_batch_size": given["n_ubatch"] if given["n_ubatch"] < given["n_batch"] else None,
+        "batch_size": None if given["n_batch"] == _USUAL_BATCH else max(given["n_batch"], _LEAST_BATCH),
+        "micro_batch_size": max(given["n_ubatch"], _LEAST_BATCH) if given["n_ubatch"] < given["n_batch"] else None,
         "gpu_layers": _gpu_layers(given),
         "no_mmap": not given["use_mmap"],
         "cache_in_ram": not given["offload_kqv"],
@@ -123,12 +137,13 @@ def load_options(given: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def embedder_options(given: Mapping[str, Any]) -> dict[str, Any]:
+def embedder_options(given: Mapping[str, Any], file_names_a_pooling: bool) -> dict[str, Any]:
     if given["lora_path"]:
         raise ValueError("lora_path is not supported with embedding=True.")
+    pooling = _chosen(_POOLINGS, given, "pooling_type")
     return {
         "context_size": given["n_ctx"],
-        "pooling": _chosen(_POOLINGS, given, "pooling_type"),
+        "pooling": "none" if pooling == "auto" and not file_names_a_pooling else pooling,
         "attention": _chosen(_ATTENTIONS, given, "attention_type"),
         "threads": given["n_threads"],
         "gpu_layers": _gpu_layers(given),
@@ -162,7 +177,7 @@ def sampling_options(
         options |= {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
     if dry_window == 0:
         options["dry_multiplier"] = 0
-    if options["temperature"] < 0:  # there, the model's own distribution
+    if (options["temperature"] or 0) < 0:  # there, the model's own distribution
         options |= {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0, "typical_p": 1, "tfs": 1, "mirostat": 0}
     if (grammar := given["grammar"]) is not None:
         options["grammar"] = grammar._grammar if isinstance(grammar, LlamaGrammar) else grammar

@@ -56,7 +56,7 @@ class Completions(Context):
     ) -> Any:
         """A dict, or with `stream` an iterator of them."""
         options: dict[str, Any] = self._writing(locals(), more) | {"echo": echo, "n_keep": self.n_keep}
-        options |= {"logprobs": logprobs is not None, "top_logprobs": logprobs}
+        options |= {"logprobs": logprobs is not None, "top_logprobs": int(logprobs or 0)}
         tokens = self.tokenize(prompt.encode(), special=True) if isinstance(prompt, str) else list(prompt)
         if suffix:
             options |= {"suffix": suffix, "suffix_first": self.spm_infill}

@@ -1,5 +1,6 @@
 """The part of `Llama` that holds tokens: its vocabulary, stepping and states."""
 
+import operator
 import random
 from collections import deque
 from collections.abc import Generator, Mapping, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 
 from kcpp._library.kinds import FloatArray, LogitsProcessor, StoppingCriterion, TokenArray, Tokens
 from kcpp._library.model import Model
+from kcpp._library.states import is_media
 from kcpp._library.stepper import Stepper
 from kcpp.compat._arguments import MoreSampling, as_value_errors, sampling_options
 from kcpp.compat._companions import BaseLlamaTokenizer, LlamaGrammar, LlamaState, LlamaTokenizer
@@ -134,8 +136,8 @@ class Context:
     def longest_token_prefix(a: Sequence[int], b: Sequence[int]) -> int:
         return next((place for place, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
-    def set_seed(self, seed: int) -> None:
-        self._seed = seed
+    def set_seed(self, seed: int | None) -> None:
+        self._seed = LLAMA_DEFAULT_SEED if seed is None else operator.index(seed)
 
     def reset(self) -> None:
         self._become([])
@@ -224,7 +226,7 @@ class Context:
     def _sampling(self, given: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
         options = sampling_options(given, more, self.last_n_tokens_size, self._context_size)
         if given.get("seed") is not None:
-            self._seed = given["seed"]
+            self.set_seed(given["seed"])
         if self._seed not in (-1, LLAMA_DEFAULT_SEED):
             options["seed"] = self._seed % 2**31
             self._seed = random.Random(self._seed).getrandbits(31)
@@ -238,6 +240,8 @@ class Context:
         self._tokens = list(map(int, tokens))
 
     def _stepper_at(self, tokens: list[int], loras: Mapping[str, float]) -> Stepper:
+        if any(map(is_media, tokens)):
+            raise ValueError("Stepping and states are not supported after an image, or a token id below 0.")
         if loras != self._loras:
             stepper = self._model.stepper(lora=loras)
         else:

@@ -19,6 +19,7 @@ from kcpp.compat._context import LLAMA_DEFAULT_SEED
 _PART_OF_A_MODEL = re.compile(r"-of-\d+\.gguf$")
 _POOLING_NUMBERS = {"none": 0, "mean": 1, "cls": 2, "last": 3, "rank": 4}
 _FIRST_LORA = "lora_path"
+_SETTABLE = ("verbose", "spm_infill", "chat_format", "n_keep", "last_n_tokens_size")
 
 
 class Llama(Completions):
@@ -85,7 +86,8 @@ class Llama(Completions):
         self.lora_path, self.lora_scale, self.kv_overrides = lora_path, lora_scale, kv_overrides
         self.tensor_split, self.numa = tensor_split, numa
         self.cache: LlamaRAMCache | LlamaDiskCache | None = None
-        self._seed, self._own_tokenizer = seed, tokenizer
+        self._own_tokenizer = tokenizer
+        self.set_seed(seed)
         self._options, self._loras = load_options(self._arguments), {_FIRST_LORA: lora_scale} if lora_path else {}
         self._lora_files: dict[str, Source] = {_FIRST_LORA: lora_path} if lora_path else {}
         self._text_model: Model | None = None
@@ -94,7 +96,8 @@ class Llama(Completions):
             self._vocabulary = load(model_path, vocabulary_only=True, metadata_overrides=kv_overrides)
             self._context_size = n_ctx or self._vocabulary.trained_context
             if embedding and not vocab_only:
-                self._embedder = load_embedder(model_path, **embedder_options(self._arguments))
+                has_pooling = f"{self._vocabulary.architecture}.pooling_type" in self._vocabulary.metadata
+                self._embedder = load_embedder(model_path, **embedder_options(self._arguments, has_pooling))
             elif not vocab_only:
                 self._context_size = self._model.context_size
         self.metadata = {
@@ -199,7 +202,8 @@ class Llama(Completions):
                 opened.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._arguments
+        changed = {name: getattr(self, name) for name in _SETTABLE}
+        return self._arguments | changed | {"seed": self._seed}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         Llama.__init__(self, **state)

@@ -107,7 +107,9 @@ def test_logits_all_keeps_a_row_for_each_token(scripted_llama):
 
 def test_the_special_windows(llama):
     def written(**arguments):
-        return text_of(llama("The old ferry left the quay at dawn " * 4 + "The old", temperature=0, max_tokens=6, **arguments))
+        return text_of(
+            llama("The old ferry left the quay at dawn " * 4 + "The old", temperature=0, max_tokens=6, **arguments)
+        )
 
     plain = written()
     assert written(dry_multiplier=5) == written(dry_multiplier=5, dry_penalty_last_n=0) == plain
@@ -123,7 +125,8 @@ def test_seeds_repeat(scripted_llama):
     llama = scripted_llama(seed=5)
     first = two(llama)
     llama.set_seed(5)
-    assert two(llama) == first == two(pickle.loads(pickle.dumps(llama)))
+    again = pickle.loads(pickle.dumps(llama))
+    assert two(llama) == first == two(again)
     assert first[0] != first[1]
 
 
@@ -235,3 +238,30 @@ def test_embeddings(tmp_path, llama):
 def test_what_cannot_be_honoured_raises(llama, call, error, words):
     with pytest.raises(error, match=words):
         call(llama)
+
+
+def test_arguments_that_programs_commonly_give(tmp_path):
+    llama = Llama(
+        tiny_model("experts", tmp_path), n_batch=8, n_ubatch=1, n_ctx=256, seed=None, n_threads=1, verbose=False
+    )
+    assert text_of(llama("a", seed=np.int64(3), logprobs=True)) == text_of(llama("a", seed=3))
+    assert llama([60] * 250, max_tokens=None)["usage"]["completion_tokens"] == 6
+    with pytest.raises(ValueError, match=r"^repeat_penalty: "):
+        llama("a", repeat_penalty=0)
+    with pytest.raises(ValueError, match=r"^n_ctx: "):
+        Llama(llama.model_path, n_ctx=8)
+
+
+def test_a_text_model_embeds_each_token_unless_told_to_pool(tmp_path):
+    file = tiny_model("experts", tmp_path)
+    assert np.shape(Llama(file, embedding=True, n_threads=1).embed("a b")) == (2, 64)
+    assert np.shape(Llama(file, embedding=True, n_threads=1, pooling_type=1).embed("a b")) == (64,)
+
+
+def test_pickles_hold_later_changes_and_no_private_name(scripted_llama):
+    llama = scripted_llama()
+    llama.set_seed(4)
+    llama.chat_format = "chatml"
+    again = pickle.loads(pickle.dumps(llama))
+    assert (again.chat_format, text_of(again("x", temperature=2))) == ("chatml", text_of(llama("x", temperature=2)))
+    assert b"_companions" not in pickle.dumps(llama.save_state())
