@@ -56,7 +56,8 @@ def has_window() -> bool:
 def has_tabs() -> bool:
     """The chosen tab is the first thing in that colour."""
     colours = ImageGrab.grab(TABS, xdisplay=os.environ["DISPLAY"]).convert("RGB").getcolors(1 << 16) or []
-    return any(colour in map(ImageColor.getrgb, theme.ACCENT_WASH) for _, colour in colours)
+    wanted: set[object] = set(map(ImageColor.getrgb, theme.ACCENT_WASH))
+    return any(colour in wanted for _, colour in colours)
 
 
 def seconds_to_start(file: Path) -> list[float]:

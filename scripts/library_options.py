@@ -87,7 +87,7 @@ _OF_A_LOAD = (
     Keyword("on_progress", "Callable[[Progress], object]", "Is told how far the load is. An exception cancels it."),
     Keyword("lora", "AdapterSources", "LoRAs to load: sources, or sources with scales.", "--lora"),
     Keyword("control_vectors", "AdapterSources", "The same, for control vectors.", "--control-vector"),
-    Keyword("chat_template", "str", "Jinja, in place of the model's own template.", "--jinjatemplate"),
+    Keyword("chat_template", "str", "Jinja, in place of the model's own template."),
     Keyword("download_folder", "Source", "Where to keep downloaded and converted models.", "--downloaddir"),
     Keyword("no_certify", "bool", "Download without checking the other server's certificate.", "--nocertify"),
     Keyword("forced_version", "int", "Read a file from before GGUF as this version.", "--forceversion"),
