@@ -44,20 +44,20 @@ bool holds(Kind condition, const PatternInput& input) {
     }
 }
 
+} // namespace
+
 // Kept for each system thread, so that reading a character neither allocates nor clears a table of all steps.
-struct Scratch {
+struct PatternScratch {
     std::vector<uint64_t> last_visits;
     uint64_t pass_number = 0;
     std::vector<int> forks;
     PatternThreads survivors;
 };
 
-} // namespace
-
 // Takes threads through the steps, each of which it visits at most once.
 class PatternMachine::Pass {
   public:
-    Pass(const PatternMachine& machine, Scratch& scratch, std::vector<BanMatch>& matches)
+    Pass(const PatternMachine& machine, PatternScratch& scratch, std::vector<BanMatch>& matches)
         : steps_(machine.steps_), sets_(machine.sets_), scratch_(scratch), matches_(matches) {
         scratch_.last_visits.resize(std::max(scratch_.last_visits.size(), steps_.size()));
     }
@@ -137,7 +137,7 @@ class PatternMachine::Pass {
 
     const std::vector<Step>& steps_;
     const std::vector<CharacterSet>& sets_;
-    Scratch& scratch_;
+    PatternScratch& scratch_;
     std::vector<BanMatch>& matches_;
     bool found_match_ = false;
 };
@@ -197,7 +197,7 @@ void PatternMachine::read(PatternThreads& threads, const PatternInput& input, st
     if (empty()) {
         return;
     }
-    thread_local Scratch scratch;
+    thread_local PatternScratch scratch;
     Pass pass(*this, scratch, matches);
     // A match that waited for this character ends before it. The pass is then made again without that pattern, so that
     // the pattern's next match can begin here.

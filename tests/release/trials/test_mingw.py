@@ -20,6 +20,7 @@ def shipped_sources():
         if re.search(r"/(kcpp|kcpp_engine|kcpp_kernels)\.dir/(?!simd/)", entry["command"]):
             words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
             yield entry["file"], [word for word in words if word.startswith(("-I", "-isystem"))]
+    yield ROOT / "llama.cpp/template_hook/budget.cpp", []
     ggml = Path(os.environ.get("LLAMA_CPP_SOURCE") or ROOT / "build/llama.cpp/source") / "ggml"
     yield (
         ROOT / "llama.cpp/cpu_hook/hook.cpp",
