@@ -49,14 +49,14 @@ class Remembered:
             raise ValueError("another format")
         known = {name: stored.get(name, usual) for name, usual in asdict(cls()).items()}
         read = cls(**known)
+        read.appearance = read.appearance if read.appearance in APPEARANCES else "system"
+        read.scale = int(read.scale) if read.scale in SCALES else 0
         if not (
-            all(type(known[name]) is type(usual) for name, usual in asdict(cls()).items())
+            all(type(getattr(read, name)) is type(usual) for name, usual in asdict(cls()).items())
             and all(isinstance(source, str) for source in read.recent)
             and all(isinstance(values, dict) for values in read.models.values())
         ):
             raise ValueError("another shape")
-        read.appearance = read.appearance if read.appearance in APPEARANCES else "system"
-        read.scale = read.scale if read.scale in SCALES else 0
         return read
 
     def used(self, source: str) -> None:

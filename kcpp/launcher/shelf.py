@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import url2pathname
 
 from kcpp._errors import ModelError
 from kcpp.cli.wording import size
@@ -39,14 +40,16 @@ def local_file(source: str) -> Path | None:
 
 
 def source_from(typed: str) -> str:
-    """Takes what people paste: a name as Hugging Face shows it, an address, or a path in quotes."""
+    """Takes what people paste: a name as Hugging Face shows it, an address, or a file copied or in quotes."""
     text = re.sub(r"^(?:hf|huggingface)\.co/", "hf:", typed.strip().strip("\"'"))
     if page := re.fullmatch(
-        r"https://huggingface\.co/([\w.-]+/[\w.-]+)(?:/(?:blob|resolve)/main(/[^?%]+)(?:\?.*)?|/)?", text
+        r"https://huggingface\.co/([\w.-]+/[\w.-]+)(?:/(?:blob|resolve)/main(/[^?%]+)(?:\?.*)?|/tree/main/?|/)?", text
     ):
         return f"hf:{page[1]}{page[2] or ''}"
     if is_remote(text):
         return text
+    if text.startswith("file:///"):
+        text = url2pathname(text.removeprefix("file://"))
     if text and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
         return str(Path(path).absolute())
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+|/.+)?", text):

@@ -117,7 +117,7 @@ def test_every_entry_names_a_file_and_where_that_was_published():
     ("room", "best"),
     [
         (Room(3 * GB), "SmolLM2 360M"),
-        (Room(6 * GB), "Qwen3.5 4B"),
+        (Room(7 * GB), "Qwen3.5 4B"),
         (Room(12 * GB), "LFM2.5 8B-A1B"),
         (Room(4 * GB, 8 * GB), "Gemma 4 12B"),
         (Room(60 * GB), "Qwen3.6 35B-A3B"),
@@ -134,6 +134,7 @@ def test_the_catalogue_leads_with_the_largest_that_runs_well(room, best):
     [
         (" Owner/Model-GGUF\n", "hf:Owner/Model-GGUF"),
         ("hf.co/Owner/Model:Q4_0", "hf:Owner/Model:Q4_0"),
+        ("https://huggingface.co/Owner/Model/tree/main", "hf:Owner/Model"),
         ("https://huggingface.co/Owner/Model/", "hf:Owner/Model"),
         ("https://huggingface.co/Owner/Model/resolve/main/a.gguf?download=true", "hf:Owner/Model/a.gguf"),
         ("http://127.0.0.1/a.gguf", "http://127.0.0.1/a.gguf"),
@@ -145,6 +146,7 @@ def test_a_pasted_name_is_understood(typed, source):
 
 def test_a_pasted_path_may_be_in_quotes_and_nonsense_is_explained(home):
     assert source_from(f'"{put(home / "a b.gguf")}"') == str(home / "a b.gguf")
+    assert source_from(put(home / "é 100%.gguf").as_uri()) == str(home / "é 100%.gguf")
     for typed in ("", "llama", "/no/such.gguf", "a\0b"):
         with pytest.raises(ModelError, match="OWNER/MODEL"):
             source_from(typed)
