@@ -8,6 +8,8 @@ from kcpp._paths import resource_folder
 
 # Above this, a CPU writes more slowly than people read. A rule of thumb, for some tens of GB/s of memory bandwidth.
 _MOST_ACTIVE_BYTES_ON_A_CPU = 4e9
+USUAL_CONTEXT = 8192
+_BYTES_FOR_THE_USUAL_CONTEXT = 1e9
 _COMFORTABLE_SHARE = 0.8  # the browser needs memory too
 
 
@@ -36,10 +38,13 @@ class Entry:
     listed_in: str  # where the repository, the file's name and its size were published
     active_share: float = 1  # of the weights, for each token
 
+    def need_at(self, context_size: int) -> int:
+        """Roughly. The real estimate needs the file."""
+        return int(self.size * 1.1 + _BYTES_FOR_THE_USUAL_CONTEXT * context_size / USUAL_CONTEXT)
+
     @property
     def need(self) -> int:
-        """Roughly, with the usual context. The real estimate needs the file."""
-        return int(self.size * 1.1 + 1e9)
+        return self.need_at(USUAL_CONTEXT)
 
     def fit(self, room: Room) -> Fit:
         if self.need > room.ram + room.gpu:

@@ -1,7 +1,7 @@
 """The chosen model and its settings. Only valid values get in, and only those that differ from the default stay."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,12 @@ def checked(key: str, value: Any) -> Any:
     declared = setting.declared
     valid = getattr(Given({key: value}).validated()[declared.owner], declared.name)
     return None if valid == setting.default else valid
+
+
+def read_settings(source: str) -> tuple[dict[str, Any], list[str]]:
+    """A config file's values, and notes about it. This waits for the network if `source` is an address."""
+    notes: list[str] = []
+    return read_config(source, notes.append), notes
 
 
 def _is_shared(key: str) -> bool:
@@ -72,9 +78,9 @@ class Setup:
         self._choose_from(given)
         self._for_this_run, self._named_at_start = self._usable(given), self.source
 
-    def load(self, path: str) -> None:
+    def load(self, given: Mapping[str, Any], notes: Sequence[str]) -> None:
         """The file replaces its model's settings. Its shared ones, which may open the server, last for this run."""
-        given = read_config(path, self.notes.append)
+        self.notes += notes
         self._choose_from(given)
         self.reset()
         for key, value in self._usable(given).items():

@@ -12,7 +12,7 @@ from kcpp.cli.given import Given
 from kcpp.launcher import form
 from kcpp.launcher.command import arguments_for, command_line, secrets_in
 from kcpp.launcher.remembered import Remembered
-from kcpp.launcher.setup import Setup, checked
+from kcpp.launcher.setup import Setup, checked, read_settings
 
 TYPED = {
     "contextsize": "4096",
@@ -124,11 +124,18 @@ def test_a_file_that_is_damaged_or_newer_is_set_aside(text):
     assert (data_folder() / "launcher.unread.json").read_text() == text
 
 
+@pytest.mark.parametrize(("written", "scale"), [("150.0", 150), ('"big"', 0), ("null", 0), ("[]", 0)])
+def test_an_odd_look_costs_no_other_setting(written, scale):
+    text = f'{{"format": 1, "recent": ["a"], "scale": {written}, "appearance": {written}}}'
+    (data_folder() / "launcher.json").write_text(text)
+    assert Remembered.load() == (Remembered(recent=["a"], scale=scale), "")
+
+
 def test_a_saved_file_gives_the_same_settings_back(tmp_path):
     saved = filled_in()
     saved.set("onready", None)
     loaded = reopened("/other.gguf")
-    loaded.load(str(saved.save(str(tmp_path / "mine"))))
+    loaded.load(*read_settings(str(saved.save(str(tmp_path / "mine")))))
     assert (loaded.values, loaded.notes) == (saved.values, [])
 
 
@@ -137,7 +144,7 @@ def test_loading_says_what_it_left_out_and_never_takes_a_command(tmp_path):
     (path := tmp_path / "kobold.kcpps").write_text(json.dumps(stored))
     setup = reopened("/k.gguf")
     setup.set("nodraft", True)
-    setup.load(str(path))
+    setup.load(*read_settings(str(path)))
     assert setup.values == {"model": ["/k.gguf"], "contextsize": 2048, "launch": True}
     assert all(word in " ".join(setup.notes) for word in ("--threads", "--sdmodel", "onready"))
 
@@ -146,7 +153,7 @@ def test_a_loaded_file_opens_the_server_for_this_run_only(tmp_path):
     (path := tmp_path / "open.kcpps").write_text('{"host": "0.0.0.0", "port": 5001, "launch": false}')
     setup = reopened()
     setup.set("port", "7000")
-    setup.load(str(path))
+    setup.load(*read_settings(str(path)))
     setup.remember()
     assert setup.values == {"model": ["/a.gguf"], "host": "0.0.0.0", "launch": True}
     assert reopened().values == {"model": ["/a.gguf"], "port": 7000, "launch": True}

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 import requests
 
 from kcpp.launcher.ui import theme
@@ -42,6 +43,67 @@ def test_nothing_is_clipped_or_out_of_the_keyboards_reach_at_twice_the_size():
             command, env={**os.environ, "DISPLAY": display}, cwd=ROOT, capture_output=True, text=True, check=False
         )
     assert (result.stderr, "  " in result.stdout, result.stdout.split()[-1]) == ("", False, "FAILED"), result.stdout
+
+
+def printed_by_the_window(script, display, **variables):
+    """`script` runs in place of the window's loop."""
+    # Tk must be imported by the launcher, as in the program.
+    start = f"""
+import sys, kcpp.launcher
+def take_over(frame, event, _):
+    if event == "call" and frame.f_code.co_qualname == "Window.run":
+        sys.setprofile(None)
+        exec({script!r}, {{"window": frame.f_locals["self"]}})
+        sys.exit()
+sys.setprofile(take_over)
+kcpp.launcher.open_launcher()
+"""
+    env = {name: value for name, value in (os.environ | {"DISPLAY": display} | variables).items() if value}
+    return subprocess.check_output([sys.executable, "-X", "utf8", "-c", start], env=env, cwd=ROOT, text=True).split()
+
+
+@pytest.mark.parametrize("locale", ["C", ""])
+def test_with_no_locale_the_window_finds_paths_with_any_letters(display, locale):
+    script = "import os; print(window.tk.call('file', 'exists', os.environ['HOME']), os.environ.get('LC_ALL', '-'))"
+    variables = {"LC_ALL": locale, "LC_CTYPE": "", "LANG": "", "PYTHONCOERCECLOCALE": "0"}
+    assert printed_by_the_window(script, display, **variables) == ["1", locale or "-"]
+
+
+def test_corners_are_smooth_with_no_home_to_put_fonts_in(display):
+    script = """
+import customtkinter
+print(customtkinter.DrawEngine.preferred_drawing_method)
+print(window.tk.call("font", "actual", "CustomTkinter_shapes_font", "-family"))
+"""
+    assert printed_by_the_window(script, display, HOME=os.devnull) == ["font_shapes", "CustomTkinter_shapes_font"]
+
+
+def test_the_bar_of_a_model_to_download_follows_the_slider(display):
+    script = """
+from kcpp.launcher.ui.workspace import Workspace
+workspace = Workspace(window, {"model": ["hf:HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"]}, [])
+card = workspace._models._card
+while not card._bars:
+    window.update()
+for tokens in (8192, 32768):
+    card._set_context(tokens)
+    print(card._bars[0][1].cget("text").split("roughly ")[1].split()[0])
+"""
+    assert printed_by_the_window(script, display) == ["1.8", "4.8"]
+
+
+def test_the_window_does_not_wait_for_settings_from_an_address(display, hub):
+    hub.files["/mine.kcpps"] = b'{"threads": 3}'
+    script = f"""
+from kcpp.launcher.ui.workspace import Workspace
+workspace = Workspace(window, {{"model": ["/a.gguf"]}}, [])
+workspace._open_file("{hub.url}/mine.kcpps")
+print(workspace._setup.values.get("threads"))
+while workspace._loader._is_busy:
+    window.update()
+print(workspace._setup.values.get("threads"))
+"""
+    assert printed_by_the_window(script, display) == ["None", "3"]
 
 
 def test_the_window_waits_for_no_heavy_import():

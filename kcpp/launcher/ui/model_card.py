@@ -6,7 +6,7 @@ from typing import Any
 import customtkinter as ctk
 
 from kcpp.cli.wording import size
-from kcpp.launcher.catalogue import Room
+from kcpp.launcher.catalogue import USUAL_CONTEXT, Room
 from kcpp.launcher.estimate import Facts, Forecast, Need, bearing_on_memory, facts_of, forecast
 from kcpp.launcher.setup import Setup
 from kcpp.launcher.shelf import Choice, is_remote
@@ -15,7 +15,6 @@ from kcpp.launcher.ui.background import Background
 from kcpp.launcher.ui.controls import Label, Slider, frame, meter
 from kcpp.models import fetch_preferences
 
-_USUAL_CONTEXT = 8192
 _LONGEST_UNKNOWN_CONTEXT = 131072
 _STOPS = sorted({1024, *(factor << power for factor in (2, 3) for power in range(10, 23))})
 _WORDS_A_TOKEN = 0.75
@@ -31,6 +30,7 @@ class ModelCard(ctk.CTkFrame):
         self._choice = Choice("", "")
         self._facts: Facts | None = None
         self._forecast: Forecast | None = None
+        self._room: Room | None = None
         self._asked: object = None
         self._is_running = self._is_skewed = False
         self._bars: list[tuple[Any, Label, Any]] = []
@@ -56,6 +56,7 @@ class ModelCard(ctk.CTkFrame):
             self._estimate()
             return
         self._choice, self._facts, self._forecast, self._asked = choice, None, None, None
+        self._room = room
         self._about.show("Reading…")
         self._show_needs(())
         self._remark.show("")
@@ -66,7 +67,7 @@ class ModelCard(ctk.CTkFrame):
             with fetch_preferences(folder):
                 return facts_of(choice.source)
 
-        self._reader.run(read, lambda facts: self._read(facts, room), self._unreadable)
+        self._reader.run(read, self._read, self._unreadable)
 
     def set_running(self, is_running: bool) -> None:
         """A running model holds memory that the next would get, so an estimate made meanwhile is made again."""
@@ -79,7 +80,7 @@ class ModelCard(ctk.CTkFrame):
         self._about.show("This cannot be launched as it is.")
         self._remark.show(problem, theme.DANGER)
 
-    def _read(self, facts: Facts | None, room: Room | None) -> None:
+    def _read(self, facts: Facts | None) -> None:
         self._facts, entry = facts, self._choice.entry
         if facts:
             trained = f"\nTrained on a context of {facts.trained_context:,} tokens" if facts.trained_context else ""
@@ -90,16 +91,22 @@ class ModelCard(ctk.CTkFrame):
         self._about.show(
             f"{size(entry.size)} · {entry.quantization}\n{entry.summary}" if entry else self._choice.detail
         )
-        if entry and room:
-            self._show_needs([Need("RAM and GPU" if room.gpu else "RAM", entry.need, room.ram + room.gpu)], "roughly ")
+        self._show_rough_need()
         self._remark.show(
             f"Launch starts the {step}, which is needed only once. The exact figures show after it.", theme.MUTED
         )
+
+    def _show_rough_need(self) -> None:
+        if (entry := self._choice.entry) and (room := self._room):
+            total = entry.need_at(self._setup.values.get("contextsize", USUAL_CONTEXT))
+            self._show_needs([Need("RAM and GPU" if room.gpu else "RAM", total, room.ram + room.gpu)], "roughly ")
 
     def _set_context(self, tokens: int) -> None:
         self._setup.set("contextsize", tokens)
         if self._forecast:
             self._show_needs(self._forecast.at(tokens).needs)
+        elif not self._facts:
+            self._show_rough_need()
         self._estimate()
 
     def _estimate(self) -> None:
@@ -132,7 +139,7 @@ class ModelCard(ctk.CTkFrame):
 
     def _show_context(self) -> None:
         longest = (self._facts and self._facts.trained_context) or _LONGEST_UNKNOWN_CONTEXT
-        automatic = self._forecast.context_size if self._forecast else min(longest, _USUAL_CONTEXT)
+        automatic = self._forecast.context_size if self._forecast else min(longest, USUAL_CONTEXT)
         tokens = self._setup.values.get("contextsize", automatic)
         self._slider.show(sorted({*(stop for stop in _STOPS if stop < longest), longest, tokens}), tokens)
         self._context.show(f"Context: {tokens:,} tokens")

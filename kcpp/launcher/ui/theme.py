@@ -1,12 +1,16 @@
 """Colours as (light, dark), which are the browser app's; fonts; and what the desktop asks for."""
 
 import contextlib
+import ctypes
 import os
 import re
 import subprocess
 import sys
 import tkinter
 import tkinter.font
+from pathlib import Path
+
+import customtkinter as ctk
 
 from kcpp._program import outside_environment
 
@@ -30,8 +34,20 @@ DANGER_WASH = ("#fbeeec", "#2d1f1e")
 _families = {"text": "", "mono": ""}
 
 
+def load_fonts() -> None:
+    """Smooth corners are drawn with a font, which customtkinter can install only where there is a home to write to."""
+    if sys.platform != "linux":
+        return
+    with contextlib.suppress(OSError):
+        folder = os.fsencode(Path(ctk.__file__).with_name("assets") / "fonts")
+        if ctypes.CDLL("libfontconfig.so.1").FcConfigAppFontAddDir(None, folder):
+            ctk.DrawEngine.preferred_drawing_method = "font_shapes"
+
+
 def choose_fonts(root: tkinter.Tk) -> None:
     installed = tkinter.font.families(root)
+    if sys.platform == "linux" and "CustomTkinter_shapes_font" not in installed:  # a Tk without fontconfig, as conda's
+        ctk.DrawEngine.preferred_drawing_method = "polygon_shapes"
     wishes = {"text": ("Segoe UI", "Inter", "Noto Sans", "Roboto"), "mono": ("Consolas", "Menlo", "DejaVu Sans Mono")}
     for kind, standard in (("text", "TkDefaultFont"), ("mono", "TkFixedFont")):
         usual = tkinter.font.nametofont(standard, root).actual("family")

@@ -28,6 +28,7 @@ class Window(ctk.CTk):
         self.remembered, self._note = Remembered.load()
         self._workspace: Workspace | None = None
         self._is_quitting = False
+        theme.load_fonts()
         self.apply_appearance()
         super().__init__(fg_color=theme.PAGE, className="Kcpp")
         self.title("kcpp")

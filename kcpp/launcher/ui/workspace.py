@@ -14,7 +14,7 @@ from kcpp._program import open_browser, own_environment
 from kcpp.cli.config_file import is_config
 from kcpp.launcher import form
 from kcpp.launcher.server_process import Phase, ServerProcess, Status
-from kcpp.launcher.setup import Setup
+from kcpp.launcher.setup import Setup, read_settings
 from kcpp.launcher.shelf import TO_DOWNLOAD
 from kcpp.launcher.ui import theme
 from kcpp.launcher.ui.background import Background
@@ -45,7 +45,7 @@ class Workspace(ctk.CTkFrame):
         self._server: ServerProcess | None = None
         self._status = Status(Phase.STOPPED)
         self._launched, self._tab, self._query = ("", ""), MODEL, ""
-        self._pressed_at = 0.0
+        self._pressed_at, self._loader = 0.0, Background(self)
         self._setup.start_with(given)
         self._setup.notes[:0] = notes
         self._lay_out()
@@ -188,8 +188,12 @@ class Workspace(ctk.CTkFrame):
         self._go_to(MODEL)
 
     def _load(self, path: str) -> None:
+        self.tell("Loading the settings…", theme.MUTED)
+        self._loader.run(lambda: read_settings(path), self._loaded, lambda problem: self.tell(problem, theme.DANGER))
+
+    def _loaded(self, read: tuple[dict[str, Any], list[str]]) -> None:
         self._settings.clear()
-        self._setup.load(path)
+        self._setup.load(*read)
         self._setup.notes.insert(0, "The settings are loaded.")
         self._go_to(MODEL)
 
