@@ -9,10 +9,11 @@ from tests.support.real_models import fetched
 
 
 def test_started_with_no_arguments_it_leads_to_a_chat(binary, tool, tmp_path):
+    (home := tmp_path / "Zoë 家").mkdir()
     tool("Xvfb", "xvfb")
     tool("xdotool", "xdotool")
     with virtual_display() as display:
-        drive_to_a_chat([binary], display, tmp_path, {})
+        drive_to_a_chat([binary], display, home, {})
 
 
 @pytest.mark.parametrize(
