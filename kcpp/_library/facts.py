@@ -1,6 +1,7 @@
 """A model's properties."""
 
 import functools
+import importlib
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -76,10 +77,10 @@ class Facts:
     @property
     def quantization(self) -> str:
         if self._is_vocabulary_only:
-            from kcpp.libllama import llama_ftype_name
-
+            # By name, because the build generates this module's functions, perhaps after the type checker has run.
+            type_name = importlib.import_module("kcpp.libllama").llama_ftype_name
             number = self._file.metadata.get("general.file_type")
-            return (llama_ftype_name(number) or b"").decode() if isinstance(number, int) else ""
+            return (type_name(number) or b"").decode() if isinstance(number, int) else ""
         return self._asker.info.quantization
 
     @property
