@@ -14,7 +14,7 @@ class Outlet(io.TextIOBase):
     """Writes from a thread of its own, and drops what it cannot."""
 
     def __init__(self, stream: TextIO) -> None:
-        self._descriptor, self._encoding, self._is_terminal = stream.fileno(), stream.encoding, stream.isatty()
+        self._stream, self._encoding, self._is_terminal = stream, stream.encoding or "utf-8", stream.isatty()
         self._waiting: queue.Queue[str | threading.Event] = queue.Queue(_MOST_WAITING_WRITES)
         threading.Thread(target=self._forward, daemon=True).start()
 
@@ -44,8 +44,16 @@ class Outlet(io.TextIOBase):
             if isinstance(item := self._waiting.get(), threading.Event):
                 item.set()
                 continue
-            # Not through the stream's buffer, whose lock a stuck write would hold against Python's exit.
-            data = item.encode(self._encoding, "replace")
-            with contextlib.suppress(OSError):
-                while data:
-                    data = data[os.write(self._descriptor, data) :]
+            with contextlib.suppress(OSError, ValueError):
+                self._write_now(item)
+
+    def _write_now(self, text: str) -> None:
+        try:
+            descriptor = self._stream.fileno()
+        except io.UnsupportedOperation:  # a stream in memory, which cannot get stuck
+            self._stream.write(text)
+            return
+        # Not through the stream's buffer, whose lock a stuck write would hold against Python's exit.
+        data = text.encode(self._encoding, "replace")
+        while data:
+            data = data[os.write(descriptor, data) :]

@@ -31,7 +31,8 @@ def _of_class(name, kind):
         return
     if dataclasses.is_dataclass(kind):
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(kind) if not field.name.startswith("_"))
-    elif kind.__name__ not in _MADE_BY_KCPP and not issubclass(kind, list | typing.Protocol):
+    # issubclass(kind, Protocol) would hold for any class that fits a protocol of any module imported so far.
+    elif kind.__name__ not in _MADE_BY_KCPP and not issubclass(kind, list) and typing.Protocol not in kind.__bases__:
         yield from _signature(name, kind)
     for member in (member for member in dir(kind) if member in _PROTOCOLS or not member.startswith("_")):
         value = getattr(kind, member)
