@@ -3,7 +3,8 @@ cmake_minimum_required(VERSION 3.25)
 project(kcpp CXX)
 
 option(KCPP_TESTS "Build the C++ tests and the scripted library" OFF)
-option(KCPP_SANITIZE "Build our code with the address and undefined-behaviour sanitizers" OFF)
+option(KCPP_FUZZ "Build the fuzzer; this needs Clang" OFF)
+set(KCPP_SANITIZERS "" CACHE STRING "For our own code, as -fsanitize takes them")
 set(KCPP_LLAMA_PREFIX "" CACHE PATH "A prefix made by llama.cpp/build.py; if empty, one is built here")
 set(KCPP_SHIPPED_PREFIX "" CACHE PATH "Another such prefix, whose libraries and modules are the ones installed")
 
@@ -49,10 +50,13 @@ if(MSVC)
 else()
     add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
 endif()
-if(KCPP_SANITIZE)
-    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+if(KCPP_SANITIZERS)
+    add_compile_options(-fsanitize=${KCPP_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
     add_compile_definitions(_GLIBCXX_ASSERTIONS)
-    add_link_options(-fsanitize=address,undefined)
+    add_link_options(-fsanitize=${KCPP_SANITIZERS})
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+        add_compile_options(-Wno-maybe-uninitialized) # instrumented, GCC 12 warns of its own <regex>
+    endif()
 endif()
 
 include(cmake/unity.cmake)
@@ -131,4 +135,5 @@ install(FILES "${llama_vocabularies}/ggml-vocab-mpt.gguf" "${llama_vocabularies}
 
 if(KCPP_TESTS)
     add_subdirectory(tests/native)
+    add_subdirectory(tests/fuzz/native)
 endif()

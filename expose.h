@@ -1,6 +1,7 @@
 /* The C interface of kcpp's engine, and its manual.
  *
- * Structs   Each starts with `size`, which the caller sets to sizeof the struct. Fields are only ever appended.
+ * Structs   Each starts with `size`, which the caller sets to sizeof the struct. Fields are only ever appended, and
+ *           a caller that was built before one was gets the behaviour from before.
  * Text      UTF-8, as a pointer and a length in bytes. It may hold NUL and needs none at its end.
  * Memory    The caller owns every argument, and may free it once the call returns. Results of varying length go
  *           into a kcpp_buffer that the caller provides.
@@ -35,7 +36,7 @@ typedef enum kcpp_status {
     KCPP_INVALID_ARGUMENT = 1, /* the caller's input is at fault; `field` says which */
     KCPP_LOAD_FAILED = 2,      /* the file is no model that can run here */
     KCPP_ENGINE_FAILED = 3,
-    KCPP_CANCELLED = 4,        /* the progress callback said to stop */
+    KCPP_CANCELLED = 4,        /* a callback said to stop */
     KCPP_BUFFER_TOO_SMALL = 5, /* nothing was consumed: call again with `length` bytes of room */
     KCPP_TIMED_OUT = 6,
     KCPP_STOPPED = 7,         /* kcpp_model_stop was called */
@@ -44,7 +45,7 @@ typedef enum kcpp_status {
 
 typedef struct kcpp_error {
     size_t size;
-    char field[64];        /* the name of the field at fault, or empty; ends in NUL */
+    char field[64];        /* the setting at fault, by its name here or in docs/sampling.md; or empty */
     char message[1024];    /* one sentence for the user, cut between characters if too long; ends in NUL */
     int32_t prompt_tokens; /* these two are set with KCPP_CONTEXT_EXCEEDED only */
     int32_t prompt_room;   /* the most tokens that would fit */
@@ -86,12 +87,12 @@ typedef struct kcpp_init_options {
     size_t size;
     const char* backend_folder; /* holds llama.cpp's backend modules; no other folder is searched */
     size_t backend_folder_length;
-    int32_t verbose;   /* copy llama.cpp's log to standard error, as KCPP_LOG_INFO does */
-    int32_t log_level; /* a kcpp_log_level: how much of it to copy */
+    int32_t log_level; /* a kcpp_log_level: how much of llama.cpp's log goes to standard error */
     int32_t cpu_limit; /* a kcpp_cpu_limit */
 } kcpp_init_options;
 
-/* Loads the backends. Call it before opening a model. Once it has succeeded, later calls only set the log. */
+/* Loads the backends. Call it before opening a model. Once it has succeeded, later calls load nothing, and set the
+ * log. */
 KCPP_API kcpp_status kcpp_init(const kcpp_init_options* options, kcpp_error* error);
 
 /* Gets one line without its line break, and its kcpp_log_level. It is called on whichever thread logs. */
@@ -241,8 +242,8 @@ typedef enum kcpp_rope_scaling {
 typedef struct kcpp_rope_options {
     size_t size;
     int32_t rope_scaling; /* a kcpp_rope_scaling */
-    float rope_base;      /* for these four, 0 is the model's own */
-    float rope_scale;
+    float rope_freq_base; /* for these four, 0 is the model's own */
+    float rope_freq_scale;
     int32_t native_context; /* raise any model's base as if it had been trained on this; beats base and scale */
     int32_t yarn_original_context;
     float yarn_extrapolation; /* for these four, -1 is the model's own */
@@ -268,10 +269,10 @@ typedef struct kcpp_media_options {
     size_t projector_length;
     int32_t is_optional; /* if it does not load, the model opens without it, and a note says why */
     int32_t on_cpu;
-    int32_t least_image_tokens; /* where the projector takes any size; 0: its own limit */
-    int32_t most_image_tokens;
-    int32_t most_pixels; /* a larger image is refused before it is decoded */
-    int32_t most_seconds;
+    int32_t min_image_tokens; /* where the projector takes any size; 0: its own limit */
+    int32_t max_image_tokens;
+    int32_t max_pixels;  /* a larger image is refused before it is decoded; 0: 2^26 */
+    int32_t max_seconds; /* the same for a sound; 0: 600 */
 } kcpp_media_options;
 
 typedef struct kcpp_model_options {
@@ -282,14 +283,13 @@ typedef struct kcpp_model_options {
     int32_t pool_size;         /* tokens in all conversations together; 0: by spare memory */
     int32_t parallel_requests; /* requests in one batch; 0: by spare memory */
     int32_t threads;           /* 0: one for each physical core */
-    int32_t gpu_layers;        /* -1: as many as fit */
     int32_t kernels;           /* a kcpp_kernels */
     int32_t no_bos_token;      /* never put BOS before a text prompt */
     uint64_t available_memory; /* bytes of RAM that are free now; 0: assume that the model fits, with none spare */
     kcpp_progress_callback on_progress; /* may be NULL */
     void* user_data;
     const kcpp_cache_options* cache;    /* NULL: the defaults, with no disk cache */
-    const kcpp_placement* placement;    /* NULL: the defaults, with `gpu_layers`, which is otherwise not read */
+    const kcpp_placement* placement;    /* NULL: as many layers on GPUs as fit */
     const kcpp_weight_options* weights; /* for these three, NULL is the defaults */
     const kcpp_compute_options* compute;
     const kcpp_rope_options* rope;
@@ -315,6 +315,10 @@ KCPP_API kcpp_status kcpp_model_open(const kcpp_model_options* options, kcpp_mod
 /* Cancels every request and returns once the disk cache is written, which takes at most about a minute. Their
  * last events can be read at once; after those, kcpp_event_wait returns KCPP_STOPPED. Stopping twice is safe. */
 KCPP_API void kcpp_model_stop(kcpp_model* model);
+
+/* A number that grows while the model computes, moves a conversation or waits for its turn, even where no event
+ * comes. If it stands still while a request is unfinished, the model hangs. A step on a GPU counts only at its end. */
+KCPP_API uint64_t kcpp_model_pulse(kcpp_model* model);
 
 /* Stops and frees the model. No other call on it may be running or follow. NULL is safe. */
 KCPP_API void kcpp_model_close(kcpp_model* model);
@@ -385,7 +389,7 @@ KCPP_API kcpp_status kcpp_quantize(const kcpp_quantize_options* options, kcpp_er
 KCPP_API kcpp_status kcpp_tokenize(const kcpp_model* model, const char* text, size_t text_length, int32_t as_prompt,
                                    kcpp_buffer* tokens, kcpp_error* error);
 
-/* The same, but all of the text is plain: neither a special token's name nor a mark stands for anything else. */
+/* The same, but all of the text is plain: neither a control token's name nor a mark stands for anything else. */
 KCPP_API kcpp_status kcpp_tokenize_plain(const kcpp_model* model, const char* text, size_t text_length,
                                          int32_t as_prompt, kcpp_buffer* tokens, kcpp_error* error);
 
@@ -610,7 +614,7 @@ typedef struct kcpp_request {
     int32_t top_logprobs;        /* score each token, with this many alternatives; -1: no scores */
     int32_t post_sampling_probs; /* those scores are after the samplers, not the model's own */
     int32_t score_prompt;        /* score the prompt too, which is then read whole and never trimmed */
-    int32_t cache_prompt;        /* 0: reuse nothing and, if no other request is running, empty the cache first */
+    int32_t cache_prompt;        /* 0: reuse nothing and, with no other request running, start in an empty pool */
     int32_t suffix_first;        /* the model wants the suffix before the prefix */
     int32_t ban_eos_token;       /* never draw an end token */
     int32_t bypass_eos;          /* an end token does not end the reply; cancels ban_eos_token */
@@ -669,7 +673,7 @@ KCPP_API kcpp_status kcpp_state_clear(kcpp_model* model, kcpp_error* error);
 typedef int32_t (*kcpp_write_callback)(const char* bytes, size_t length, void* user_data);
 
 /* Gives `write` the conversation that is just `tokens`, or if they are NULL the one that was used last, and then writes
- * its int32_t ids to `saved`; room for the pool's size is enough. Both stay empty if the pool has no such one. */
+ * its int32_t ids to `saved`; it needs room for the pool's size. Both stay empty if the pool has no such one. */
 KCPP_API kcpp_status kcpp_state_export(kcpp_model* model, const int32_t* tokens, size_t token_count,
                                        kcpp_write_callback write, void* user_data, kcpp_buffer* saved,
                                        kcpp_error* error);

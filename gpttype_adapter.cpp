@@ -3,7 +3,9 @@
 
 #include "adapter/abi/arguments.h"
 #include "adapter/abi/embedding.h"
-#include "adapter/abi/translate.h"
+#include "adapter/abi/loading.h"
+#include "adapter/abi/requests.h"
+#include "adapter/abi/results.h"
 #include "adapter/engine.h"
 #include "adapter/runner/llama_backend.h"
 #include "adapter/runner/quantize.h"
@@ -28,8 +30,6 @@ struct kcpp_embedder {
 };
 
 namespace {
-
-constexpr size_t first_model_options_size = offsetof(kcpp_model_options, cache) + sizeof(void*);
 
 template <size_t Capacity> void copy_text(char (&destination)[Capacity], std::string_view text) noexcept {
     text = text.substr(0, Capacity - 1);
@@ -111,8 +111,7 @@ kcpp::LogLevel log_level_of(const kcpp_init_options& given) {
     if (given.log_level < KCPP_LOG_NONE || given.log_level > KCPP_LOG_DEBUG) {
         throw InvalidArgument("log_level", "is not a kcpp_log_level");
     }
-    const bool is_raised = given.verbose != 0 && given.log_level < KCPP_LOG_INFO;
-    return is_raised ? kcpp::LogLevel::info : static_cast<kcpp::LogLevel>(given.log_level);
+    return static_cast<kcpp::LogLevel>(given.log_level);
 }
 
 kcpp::CpuLimit cpu_limit_of(const kcpp_init_options& given) {
@@ -174,15 +173,14 @@ kcpp_status kcpp_rpc_serve(const kcpp_rpc_options* options, kcpp_error* error) {
 
 kcpp_status kcpp_model_estimate(const kcpp_model_options* options, kcpp_buffer* text, kcpp_error* error) {
     return guarded(error, [&] {
-        const kcpp_model_options given = widened(options, first_model_options_size, "options");
-        return write_to(text, kcpp::json_of(kcpp::estimate_real_model(translate(given))));
+        return write_to(text, kcpp::json_of(kcpp::estimate_real_model(translate(sized(options, "options")))));
     });
 }
 
 kcpp_status kcpp_model_open(const kcpp_model_options* options, kcpp_model** model, kcpp_error* error) {
     return guarded(error, [&] {
         required(model, "model") = nullptr;
-        *model = new kcpp_model{kcpp::Engine(translate(widened(options, first_model_options_size, "options")))};
+        *model = new kcpp_model{kcpp::Engine(translate(sized(options, "options")))};
         return KCPP_OK;
     });
 }
@@ -191,6 +189,10 @@ void kcpp_model_stop(kcpp_model* model) {
     if (model != nullptr) {
         model->engine.stop();
     }
+}
+
+uint64_t kcpp_model_pulse(kcpp_model* model) {
+    return model != nullptr ? model->engine.pulse() : 0;
 }
 
 void kcpp_model_close(kcpp_model* model) {
@@ -395,6 +397,9 @@ kcpp_status kcpp_state_export(kcpp_model* model, const int32_t* tokens, size_t t
                               void* user_data, kcpp_buffer* saved, kcpp_error* error) {
     kcpp::Tokens found;
     const kcpp_status status = use_cache(model, error, [&](kcpp::Smartcache& cache) {
+        if (sized(saved, "saved").capacity < model_of(model).runner->shape().cells * sizeof(int32_t)) {
+            throw InvalidArgument("saved", "needs room for as many ids as the pool has tokens");
+        }
         const auto wanted =
             tokens != nullptr ? std::optional(copy_of<kcpp::Tokens>(tokens, token_count, "tokens")) : std::nullopt;
         found = cache.export_state(wanted, [&](const void* data, size_t bytes) {

@@ -14,6 +14,9 @@ using Token = int32_t;
 using Tokens = std::vector<Token>;
 constexpr Token no_token = -1;
 
+constexpr int least_context_size = 16;
+constexpr int most_threads = 512;
+
 using Clock = std::chrono::steady_clock;
 
 inline double seconds_between(Clock::time_point from, Clock::time_point to) {
@@ -47,7 +50,7 @@ struct LoadFailed : std::runtime_error {
 };
 
 struct LoadCancelled : std::runtime_error {
-    LoadCancelled() : std::runtime_error("loading was cancelled") {}
+    LoadCancelled() : std::runtime_error("the callback said to stop") {}
 };
 
 } // namespace kcpp

@@ -76,8 +76,10 @@ void CoreTurns::leave() {
 
 void CoreTurns::lock() const {
     if (turn_ >= 0) {
+        is_waiting_ = true;
         take(queue_, /*waits=*/true);
         take(turn_, /*waits=*/true);
+        is_waiting_ = false;
         release(queue_);
     }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 namespace kcpp {
@@ -22,12 +23,14 @@ class CoreTurns {
     void lock() const;
     void unlock() const;
     bool is_awaited() const;
+    bool is_waiting() const { return is_waiting_; } // any thread may ask
 
   private:
     void leave();
 
     int turn_ = -1;
     int queue_ = -1;
+    mutable std::atomic<bool> is_waiting_{false};
 };
 
 } // namespace kcpp

@@ -12,9 +12,7 @@ constexpr auto quiet_before_refresh = std::chrono::seconds(3);
 constexpr auto quiet_before_writing = std::chrono::minutes(5);
 constexpr auto longest_last_write = std::chrono::seconds(60);
 constexpr int most_checkpoints = 256;
-constexpr int least_context_size = 16;
 constexpr int most_tokens = 1 << 24;
-constexpr int most_threads = 512;
 
 Model validate_and_load(const LoadOptions& options) {
     const auto require = [](const char* field, int value, int least, int most) {
@@ -119,6 +117,13 @@ bool Engine::unload_adapter(int id) {
 
 bool Engine::take_turns(const std::string& folder) {
     return use_cache([&](Smartcache&) { turns_.join(folder); });
+}
+
+uint64_t Engine::pulse() {
+    if (turns_.is_waiting()) {
+        model_.runner->pulse.beat();
+    }
+    return model_.runner->pulse.beats();
 }
 
 void Engine::call() {

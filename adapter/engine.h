@@ -36,6 +36,7 @@ class Engine {
     bool unload_adapter(int id);
     bool draw(RequestOptions options, const float* logits, Token& token);
     bool take_turns(const std::string& folder);
+    uint64_t pulse();
     uint64_t cache_ram_budget() const { return cache_ram_budget_; }
     uint64_t cache_disk_budget() const { return cache_disk_budget_; }
 

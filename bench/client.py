@@ -89,7 +89,6 @@ async def _stream(http: aiohttp.ClientSession, body: dict[str, Any]) -> Reply:
         first_chunk_length=len(chunks[0][1]),
         prompt_tokens=usage["prompt_tokens"],
         completion_tokens=usage["completion_tokens"],
-        cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
     )
 
 

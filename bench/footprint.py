@@ -44,9 +44,9 @@ def _peak_bytes(tree: list[psutil.Process]) -> int:
             if mapping.path.startswith("/"):
                 shared_by_file[mapping.path].append(mapping.shared_clean + mapping.shared_dirty)
     counted_twice = sum(sum(sizes) - max(sizes) for sizes in shared_by_file.values())
-    return sum(_high_water_mark(process.pid) for process in tree) - counted_twice
+    return sum(high_water_mark(process.pid) for process in tree) - counted_twice
 
 
-def _high_water_mark(pid: int) -> int:
+def high_water_mark(pid: int) -> int:
     found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) * 1024 if found else 0  # a process that has ended has none

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+import aiohttp
+
 from bench.report import with_results
 from bench.results import BenchError
 from bench.servers import ROOT
@@ -32,5 +34,5 @@ def write_section(page: Path, name: str, block: str) -> None:
 def run_main(main: Callable[[], None]) -> None:
     try:
         main()
-    except (BenchError, KcppError, OSError, UnicodeError) as error:
+    except (BenchError, KcppError, OSError, UnicodeError, aiohttp.ClientError) as error:
         sys.exit(f"bench: {error}")

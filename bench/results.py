@@ -23,7 +23,6 @@ class Reply(BaseModel):
     first_chunk_length: int
     prompt_tokens: int
     completion_tokens: int
-    cached_tokens: int | None = None
 
 
 class Footprint(BaseModel):

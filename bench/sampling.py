@@ -5,7 +5,6 @@ import json
 import random
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -18,11 +17,11 @@ from bench import machine, texts
 from bench.client import Request, complete
 from bench.measures import FIRST_TOKEN, WRITING
 from bench.options import DEFAULT_MODEL
+from bench.programs import run_main, write_section
 from bench.prose import Writer
-from bench.report import PAGE, with_results
+from bench.report import PAGE
 from bench.results import BenchError, Reply
 from bench.servers import KCPP, ROOT, launch
-from kcpp._errors import KcppError
 from kcpp.models import resolve
 
 SAMPLER_SPEED = ROOT / "build/adapter/sampler_speed"
@@ -94,11 +93,8 @@ def main() -> None:
     block = "\n".join([heading, "", *rows, "", *measure_samplers()])
     print(block)
     if options.model == DEFAULT_MODEL and options.pairs >= parser.get_default("pairs"):
-        PAGE.write_text(with_results(PAGE.read_text(encoding="utf-8"), block, "sampling"), encoding="utf-8")
+        write_section(PAGE, "sampling", block)
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchError, KcppError, OSError) as error:
-        sys.exit(f"bench: {error}")
+    run_main(main)

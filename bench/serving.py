@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import contextlib
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -18,11 +17,11 @@ import psutil
 from bench import machine, texts
 from bench.client import Request, complete
 from bench.options import DEFAULT_MODEL
+from bench.programs import run_main, table, write_section
 from bench.prose import Writer
-from bench.report import PAGE, with_results
+from bench.report import PAGE
 from bench.results import BenchError, Reply
 from bench.servers import BASELINE, KCPP, Server, launch
-from kcpp._errors import KcppError
 from kcpp.models import resolve
 
 STREAMS = 8
@@ -136,11 +135,10 @@ def _column(measured: Measured) -> dict[str, str]:
     }
 
 
-def table(results: dict[Server, Measured]) -> str:
+def comparison(results: dict[Server, Measured]) -> str:
     columns = list(map(_column, results.values()))
-    rows = [["", *(server.name for server in results)], ["---"] * (len(results) + 1)]
-    rows += ([name, *(column[name] for column in columns)] for name in columns[0])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = ([name, *(column[name] for column in columns)] for name in columns[0])
+    return table(["", *(server.name for server in results)], rows)
 
 
 def measure(servers: Sequence[Server], model: Path, threads: int, rounds: int) -> dict[Server, Measured]:
@@ -165,16 +163,15 @@ def main() -> None:
     model = resolve(options.model)
     threads = psutil.cpu_count(logical=False) or 1
     results = measure([KCPP] if options.alone else [KCPP, BASELINE], model.path, threads, options.rounds)
-    block = f"{model.name} on {machine.cpu_name()}, {threads} threads, rounds: {options.rounds}.\n\n{table(results)}"
+    block = (
+        f"{model.name} on {machine.cpu_name()}, {threads} threads, rounds: {options.rounds}.\n\n{comparison(results)}"
+    )
     print(block)
     if options == parser.parse_args([]):
-        PAGE.write_text(with_results(PAGE.read_text(encoding="utf-8"), block, "serving"), encoding="utf-8")
+        write_section(PAGE, "serving", block)
     if failures := [failure for crowd in results[KCPP].crowds for failure in crowd.failures]:
         raise BenchError(f"kcpp failed {len(failures)} requests; the first: {failures[0]}")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchError, KcppError, OSError, aiohttp.ClientError) as error:
-        sys.exit(f"bench: {error}")
+    run_main(main)

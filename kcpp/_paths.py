@@ -23,3 +23,8 @@ def resource_folder() -> Path:
     """embd_res: inside the package when installed from a wheel, beside it in a checkout."""
     installed = _PACKAGE / "embd_res"
     return installed if installed.is_dir() else _PACKAGE.parent / "embd_res"
+
+
+def is_remote(source: str) -> bool:
+    """Of what may be a path, a URL or a name on Hugging Face."""
+    return source.lower().startswith(("hf:", "http://", "https://"))

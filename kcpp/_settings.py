@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
+from pydantic_core import CoreSchema
 
 from kcpp._errors import RequestError
 
@@ -61,7 +62,28 @@ def marker_of(field: FieldInfo, kind: type[Marker]) -> Marker | None:
     return next((marker for marker in field.metadata if isinstance(marker, kind)), None)
 
 
-class Settings(BaseModel):
+def _stop_at_the_first_error(schema: Any) -> None:
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            schema["fail_fast"] = True
+        inner = [value for name, value in schema.items() if name not in ("default", "metadata")]
+    else:
+        inner = list(schema) if isinstance(schema, list | tuple) else []
+    for each in inner:
+        _stop_at_the_first_error(each)
+
+
+class FailsFast:
+    """For a model of outside input. Only one error is ever reported, and a list of bad entries would give millions."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _stop_at_the_first_error(handler.resolve_ref_schema(schema))
+        return schema
+
+
+class Settings(FailsFast, BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     @classmethod

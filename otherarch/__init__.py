@@ -16,7 +16,6 @@ from otherarch._files import (
     settings_files,
     usual_output_type,
     weight_files,
-    whole_or_absent,
 )
 from otherarch._legacy._files import is_legacy, legacy_files
 
@@ -40,7 +39,6 @@ __all__ = [
     "settings_files",
     "usual_output_type",
     "weight_files",
-    "whole_or_absent",
 ]
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import gguf
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from otherarch._architecture import Architecture
 from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
 from otherarch._files import POOLING_SETTINGS
 from otherarch._model import Tensor
-from otherarch._settings import Settings, read_json, read_optional_json
+from otherarch._settings import Layers, Positions, Settings, Size, read_json, read_optional_json
 from otherarch._weights import Weights
 from otherarch._word_piece import read_word_piece
 
@@ -29,13 +29,13 @@ _EXACT = ("token_types.", "position_embd.", "cls.")
 
 class _Config(Settings):
     architectures: list[str] = Field(default_factory=list)
-    vocab_size: PositiveInt
-    hidden_size: PositiveInt
-    intermediate_size: PositiveInt
-    num_hidden_layers: PositiveInt
-    num_attention_heads: PositiveInt
-    max_position_embeddings: PositiveInt = 512
-    type_vocab_size: PositiveInt = 2
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Layers
+    num_attention_heads: Size
+    max_position_embeddings: Positions = 512
+    type_vocab_size: Size = 2
     layer_norm_eps: PositiveFloat = 1e-12
     hidden_act: str = "gelu"
     position_embedding_type: str = "absolute"

@@ -7,24 +7,24 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from otherarch._architecture import Architecture
 from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
 from otherarch._model import VALUES_AT_ONCE, Floats, Tensor
 from otherarch._safetensors import StoredTensor
-from otherarch._settings import Settings, read_json
+from otherarch._settings import Layers, Positions, Settings, Size, read_json
 from otherarch._vocabulary import read_vocabulary
 from otherarch._weights import Weights
 
 
 class _Config(Settings):
-    vocab_size: PositiveInt
-    n_embd: PositiveInt
-    n_layer: PositiveInt
-    n_head: PositiveInt
-    n_positions: PositiveInt = 1024
-    n_inner: PositiveInt | None = None
+    vocab_size: Size
+    n_embd: Size
+    n_layer: Layers
+    n_head: Size
+    n_positions: Positions = 1024
+    n_inner: Size | None = None
     layer_norm_epsilon: PositiveFloat = 1e-5
     activation_function: str = "gelu_new"
     scale_attn_weights: bool = True

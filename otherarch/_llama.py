@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gguf
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from otherarch._architecture import Architecture
 from otherarch._errors import GET_A_GGUF, GET_IT_AGAIN, ConversionError
 from otherarch._model import Floats, Tensor
 from otherarch._rope import RopeConfig, read_rope
 from otherarch._safetensors import StoredTensor
-from otherarch._settings import read_json
+from otherarch._settings import Layers, Positions, Size, read_json
 from otherarch._vocabulary import read_vocabulary
 from otherarch._weights import Weights
 
@@ -23,19 +23,19 @@ _DERIVED = ".rotary_emb.inv_freq"
 
 
 class LlamaConfig(RopeConfig):
-    vocab_size: PositiveInt
-    hidden_size: PositiveInt
-    intermediate_size: PositiveInt
-    num_hidden_layers: PositiveInt
-    num_attention_heads: PositiveInt
-    num_key_value_heads: PositiveInt | None = None
-    head_dim: PositiveInt | None = None
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Layers
+    num_attention_heads: Size
+    num_key_value_heads: Size | None = None
+    head_dim: Size | None = None
     rms_norm_eps: PositiveFloat = 1e-6
     hidden_act: str = "silu"
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     mlp_bias: bool = False
-    sliding_window: PositiveInt | None = None
+    sliding_window: Positions | None = None
 
 
 class LayerPart(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import gguf
 import numpy as np
-from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt
+from pydantic import AliasChoices, Field, PositiveFloat
 
 from otherarch._errors import GET_A_GGUF, ConversionError
 from otherarch._model import Floats
-from otherarch._settings import Settings
+from otherarch._settings import Positions, Settings
 
 _YARN_BETAS = (32.0, 1.0)  # fixed in llama.cpp for this architecture
 
@@ -19,7 +19,7 @@ class RopeParameters(Settings):
     rope_theta: PositiveFloat | None = None
     partial_rotary_factor: float = 1.0
     factor: PositiveFloat | None = None
-    original_max_position_embeddings: PositiveInt | None = None
+    original_max_position_embeddings: Positions | None = None
     low_freq_factor: PositiveFloat | None = None
     high_freq_factor: PositiveFloat | None = None
     attention_factor: PositiveFloat | None = None
@@ -33,7 +33,7 @@ class RopeParameters(Settings):
 class RopeConfig(Settings):
     """transformers 4 writes rope_theta beside rope_scaling; version 5 writes all of it in rope_parameters."""
 
-    max_position_embeddings: PositiveInt = 2048
+    max_position_embeddings: Positions = 2048
     rope_theta: PositiveFloat = 10000.0
     partial_rotary_factor: float = 1.0
     rope_scaling: RopeParameters | None = None

@@ -2,12 +2,18 @@
 
 import codecs
 import json
+import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from otherarch._errors import GET_IT_AGAIN, ConversionError
+
+# Lists of this length are made before any weight is compared with it.
+Size = Annotated[int, Field(gt=0, le=1 << 22)]
+Positions = Annotated[int, Field(gt=0, lt=1 << 31)]
+Layers = Annotated[int, Field(gt=0, le=4096)]
 
 
 class Settings(BaseModel):
@@ -51,7 +57,10 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path, schema: type[S]) -> S:
     try:
-        return schema.model_validate(json.loads(read_text(path)))
+        value = json.loads(text := read_text(path))
+        if re.search(r"\\u[dD]", text):
+            json.dumps(value, ensure_ascii=False).encode()  # raises for half of a surrogate pair
+        return schema.model_validate(value)
     except json.JSONDecodeError as error:
         raise ConversionError(
             f"{path.name} is not valid JSON (line {error.lineno}, column {error.colno}: {error.msg}). "
@@ -64,7 +73,7 @@ def read_json(path: Path, schema: type[S]) -> S:
         raise ConversionError(
             f"{path.name} is wrong at {where} ({reason}). Correct it, or download it again."
         ) from None
-    except (RecursionError, ValueError):  # Python's limits on nesting and on a number's digits
+    except (RecursionError, ValueError):  # also Python's limits on nesting and on a number's digits
         raise ConversionError(f"{path.name} is damaged. {GET_IT_AGAIN}") from None
 
 

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import gguf
 from gguf import GGMLQuantizationType as TensorType
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from otherarch._errors import GET_A_GGUF, ConversionError
 from otherarch._llama import Llama, LlamaConfig
 from otherarch._model import Model, Tensor
-from otherarch._settings import Settings, read_json, read_optional_json
+from otherarch._settings import Layers, Settings, Size, read_json, read_optional_json
 from otherarch._weights import Weights
 
 _ENCODER = "model.vision_model."
@@ -22,20 +22,20 @@ _CHANNELS = 3
 class _TextConfig(LlamaConfig):
     """These files leave out what is the default in transformers."""
 
-    hidden_size: PositiveInt = 4096
-    intermediate_size: PositiveInt = 11008
-    num_hidden_layers: PositiveInt = 32
-    num_attention_heads: PositiveInt = 32
+    hidden_size: Size = 4096
+    intermediate_size: Size = 11008
+    num_hidden_layers: Layers = 32
+    num_attention_heads: Size = 32
     model_type: str = "llama"
 
 
 class _VisionConfig(Settings):
-    hidden_size: PositiveInt = 1152
-    intermediate_size: PositiveInt = 3072
-    num_hidden_layers: PositiveInt = 12
-    num_attention_heads: PositiveInt = 16
-    image_size: PositiveInt = 224
-    patch_size: PositiveInt = 32
+    hidden_size: Size = 1152
+    intermediate_size: Size = 3072
+    num_hidden_layers: Layers = 12
+    num_attention_heads: Size = 16
+    image_size: Size = 224
+    patch_size: Size = 32
     layer_norm_eps: PositiveFloat = 1e-6
     hidden_act: str = "gelu_pytorch_tanh"
 
@@ -43,11 +43,11 @@ class _VisionConfig(Settings):
 class _Config(Settings):
     text_config: _TextConfig
     vision_config: _VisionConfig = _VisionConfig()
-    scale_factor: PositiveInt = 2
+    scale_factor: Size = 2
 
 
 class _Size(Settings):
-    longest_edge: PositiveInt
+    longest_edge: Size
 
 
 class _Preprocessor(Settings):

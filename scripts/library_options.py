@@ -88,7 +88,7 @@ _OF_A_LOAD = (
     Keyword("lora", "AdapterSources", "LoRAs to load: sources, or sources with scales.", "--lora"),
     Keyword("control_vectors", "AdapterSources", "The same, for control vectors.", "--control-vector"),
     Keyword("chat_template", "str", "Jinja, in place of the model's own template."),
-    Keyword("download_folder", "Source", "Where to keep downloaded and converted models.", "--downloaddir"),
+    Keyword("download_dir", "Source", "Where to keep downloaded and converted models.", "--downloaddir"),
     Keyword("no_certify", "bool", "Download without checking the other server's certificate.", "--nocertify"),
     Keyword("forced_version", "int", "Read a file from before GGUF as this version.", "--forceversion"),
 )
@@ -135,6 +135,8 @@ def _keywords(group: type[Settings], names: Iterable[str]) -> Iterator[Keyword]:
         meaning = without_flags(field.description or "")
         for setting, familiar in _FAMILIAR.items():
             meaning = meaning.replace(f"`{setting}`", f"`{familiar}`")
+        if flag and flag.metavar == "MIB":
+            meaning += " In MiB."
         if not flag and field.default not in (None, "", [], {}):
             meaning += f" Default: {field.default}."
         yield Keyword(_FAMILIAR.get(name, name), kind, _MEANINGS.get(name, meaning), flag.names[0] if flag else "")

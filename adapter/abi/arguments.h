@@ -15,24 +15,13 @@ template <typename Type> Type& required(Type* pointer, const char* field) {
     return *pointer;
 }
 
-// For a struct that has had one layout so far. One that has grown goes through `widened`.
+// Each struct has had one layout so far. One that grows must still be taken in its earlier sizes.
 template <typename Struct> Struct& sized(Struct* pointer, const char* field) {
     if (required(pointer, field).size != sizeof(Struct)) {
         throw InvalidArgument(field, "has size " + std::to_string(pointer->size) + ", where this library expects " +
                                          std::to_string(sizeof(Struct)));
     }
     return *pointer;
-}
-
-// A caller that was built before the struct grew gets 0 for the newer fields. `first_size` is its oldest layout's.
-template <typename Struct> Struct widened(const Struct* pointer, size_t first_size, const char* field) {
-    const size_t size = required(pointer, field).size;
-    if (size < first_size || size >= sizeof(Struct)) {
-        return sized(pointer, field);
-    }
-    Struct copy{};
-    std::memcpy(&copy, pointer, size);
-    return copy;
 }
 
 template <typename Container, typename Element>

@@ -1,7 +1,7 @@
 #include "adapter/abi/embedding.h"
 
 #include "adapter/abi/arguments.h"
-#include "adapter/abi/translate.h"
+#include "adapter/abi/loading.h"
 
 namespace kcpp::abi {
 namespace {

@@ -14,9 +14,9 @@ static_assert(static_cast<int>(LoadMode::direct) == KCPP_LOAD_DIRECT);
 static_assert(static_cast<int>(LazyMode::on) == KCPP_LAZY_ON);
 static_assert(static_cast<int>(Numa::numactl) == KCPP_NUMA_NUMACTL);
 static_assert(static_cast<int>(RopeScaling::yarn) == KCPP_ROPE_YARN);
+static_assert(static_cast<int>(Reuse::none) == KCPP_REUSE_NONE);
 
 constexpr int any = std::numeric_limits<int>::max();
-constexpr int most_threads = 512;
 constexpr int least_tokens = 16;
 constexpr int largest_batch = 1 << 14;
 
@@ -73,8 +73,8 @@ ComputeOptions translate(const kcpp_compute_options& given) {
 RopeOptions translate(const kcpp_rope_options& given) {
     RopeOptions rope;
     rope.scaling = choice_of(given.rope_scaling, RopeScaling::yarn, "rope_scaling");
-    rope.base = at_least(given.rope_base, 0, "rope_base");
-    rope.scale = at_least(given.rope_scale, 0, "rope_scale");
+    rope.base = at_least(given.rope_freq_base, 0, "rope_freq_base");
+    rope.scale = at_least(given.rope_freq_scale, 0, "rope_freq_scale");
     rope.native_context = automatic_or_within(given.native_context, least_tokens, any, "native_context");
     rope.yarn_original_context = within(given.yarn_original_context, 0, any, "yarn_original_context");
     rope.yarn_extrapolation = at_least(given.yarn_extrapolation, -1, "yarn_extrapolation");
@@ -82,6 +82,35 @@ RopeOptions translate(const kcpp_rope_options& given) {
     rope.yarn_beta_fast = at_least(given.yarn_beta_fast, -1, "yarn_beta_fast");
     rope.yarn_beta_slow = at_least(given.yarn_beta_slow, -1, "yarn_beta_slow");
     return rope;
+}
+
+CacheOptions translate(const kcpp_cache_options& given) {
+    if (given.reuse < KCPP_REUSE_APPROXIMATE || given.reuse > KCPP_REUSE_NONE) {
+        throw InvalidArgument("reuse", "is not a kcpp_reuse");
+    }
+    CacheOptions options;
+    options.reuse = static_cast<Reuse>(given.reuse);
+    options.folder = text_of(given.folder, given.folder_length, "folder");
+    options.ram_bytes = given.ram_bytes;
+    options.disk_bytes = given.disk_bytes;
+    options.disk_bytes_per_hour = given.disk_bytes_per_hour;
+    options.checkpoints = given.checkpoints;
+    options.checkpoint_interval = given.checkpoint_interval;
+    options.refresh = given.refresh != 0;
+    options.smart_context = given.smart_context != 0;
+    return options;
+}
+
+MediaOptions translate(const kcpp_media_options& given) {
+    MediaOptions media;
+    media.projector = text_of(given.projector, given.projector_length, "projector");
+    media.is_optional = given.is_optional != 0;
+    media.on_cpu = given.on_cpu != 0;
+    media.least_image_tokens = within(given.min_image_tokens, 0, any, "min_image_tokens");
+    media.most_image_tokens = within(given.max_image_tokens, 0, any, "max_image_tokens");
+    media.most_pixels = given.max_pixels != 0 ? within(given.max_pixels, 1, any, "max_pixels") : media.most_pixels;
+    media.most_seconds = given.max_seconds != 0 ? within(given.max_seconds, 1, any, "max_seconds") : media.most_seconds;
+    return media;
 }
 
 } // namespace
@@ -103,8 +132,38 @@ Placement translate(const kcpp_placement& given) {
     return placement;
 }
 
-void translate_loading(const kcpp_model_options& given, LoadOptions& options) {
-    options.placement.gpu_layers = given.gpu_layers;
+kernels::InstructionSet instruction_limit(int32_t choice) {
+    switch (choice) {
+    case KCPP_KERNELS_AUTO:
+        return kernels::InstructionSet::avx512;
+    case KCPP_KERNELS_AVX2:
+        return kernels::InstructionSet::avx2;
+    case KCPP_KERNELS_STOCK:
+        return kernels::InstructionSet::stock;
+    default:
+        throw InvalidArgument("kernels", "must be a kcpp_kernels");
+    }
+}
+
+LoadOptions translate(const kcpp_model_options& given) {
+    LoadOptions options;
+    options.path = text_of(given.path, given.path_length, "path");
+    options.context_size = given.context_size;
+    options.pool_size = given.pool_size;
+    options.parallel_requests = given.parallel_requests;
+    options.threads = given.threads;
+    options.kernels = instruction_limit(given.kernels);
+    options.no_bos_token = given.no_bos_token != 0;
+    options.available_memory = given.available_memory;
+    if (given.media != nullptr) {
+        options.media = translate(sized(given.media, "media"));
+    }
+    if (given.cache != nullptr) {
+        options.cache = translate(sized(given.cache, "cache"));
+    }
+    if (given.on_progress != nullptr) {
+        options.on_progress = [&given](float fraction) { return given.on_progress(fraction, given.user_data) != 0; };
+    }
     if (given.placement != nullptr) {
         options.placement = translate(sized(given.placement, "placement"));
     }
@@ -130,6 +189,7 @@ void translate_loading(const kcpp_model_options& given, LoadOptions& options) {
     options.overrides.active_experts = within(given.active_experts, 0, any, "active_experts");
     options.rpc_hosts = texts_of(given.rpc_hosts, "rpc_hosts");
     options.vocabulary_only = given.vocabulary_only != 0;
+    return options;
 }
 
 } // namespace kcpp::abi

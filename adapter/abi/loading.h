@@ -6,9 +6,9 @@
 
 namespace kcpp::abi {
 
+kernels::InstructionSet instruction_limit(int32_t choice);
 Placement translate(const kcpp_placement& given);
-
-// Sets what kcpp_model_options has for placement, weights, computing, RoPE and overrides.
-void translate_loading(const kcpp_model_options& given, LoadOptions& options);
+// The result calls back through `given`, which must outlive it.
+LoadOptions translate(const kcpp_model_options& given);
 
 } // namespace kcpp::abi

@@ -4,6 +4,7 @@
 
 #include <ctime>
 #include <iomanip>
+#include <map>
 #include <sstream>
 
 namespace kcpp {
@@ -64,22 +65,25 @@ fs::path DiskTier::path_of(uint64_t lineage) const {
 }
 
 void DiskTier::scan() {
-    const std::vector<Entry> known = std::exchange(entries_, {});
+    std::map<fs::path, Entry> known;
+    for (const Entry& entry : std::exchange(entries_, {})) {
+        known.emplace(entry.file.path.filename(), entry);
+    }
     for (const CacheFile& file : list_cache_files(folder_)) {
         if (file.is_partial || file.path.filename().u8string().rfind(hexadecimal(key_), 0) != 0) {
             continue;
         }
-        const auto unchanged = std::find_if(known.begin(), known.end(), [&](const Entry& entry) {
-            return entry.file.path == file.path && entry.file.last_used == file.last_used &&
-                   entry.file.bytes == file.bytes;
-        });
-        if (unchanged != known.end()) {
-            entries_.push_back(*unchanged);
+        const auto old = known.find(file.path.filename());
+        if (old != known.end() && old->second.file.last_used == file.last_used &&
+            old->second.file.bytes == file.bytes) {
+            entries_.push_back(old->second);
             continue;
         }
         try {
             const StateFileReader reader(file.path, key_, vocabulary_);
             entries_.push_back({file, std::make_shared<const Snapshot>(reader.snapshot()), reader.written_at()});
+        } catch (const UnopenedStateFile&) {
+            continue;
         } catch (const BadStateFile&) {
             std::error_code ignored;
             fs::remove(file.path, ignored);

@@ -54,10 +54,11 @@ Offer Tiers::offer(const Stored& stored) const {
 SequenceId Tiers::restore(const Stored& stored, int length) {
     // Making room in the pool sends others down to RAM, and they must not push this one out.
     if (stored.in_ram) {
-        stored.in_ram->is_being_restored = true;
+        const auto unpin = [](RamTier::Entry* entry) { entry->is_being_restored = false; };
+        const std::unique_ptr<RamTier::Entry, decltype(unpin)> pinned(stored.in_ram.get(), unpin);
+        pinned->is_being_restored = true;
         const SequenceId id = take_with_shared_start(stored.snapshot->transcript, length);
         restore_pieces(id, *stored.snapshot, length, [&](int index) { return stored.in_ram->states[index]; });
-        stored.in_ram->is_being_restored = false;
         return id;
     }
     try {
@@ -83,6 +84,8 @@ SequenceId Tiers::restore(const Stored& stored, int length) {
             disk_->remove(stored.on_disk);
         }
         return id;
+    } catch (const UnopenedStateFile&) {
+        return no_sequence;
     } catch (const BadStateFile&) {
         disk_->remove(stored.on_disk);
         return no_sequence;

@@ -216,6 +216,7 @@ void SequencePool::give_up(SequenceId id, int kept) {
 
 bool SequencePool::restore(SequenceId id, const Transcript& saved, int end, const State& state) {
     const int begin = length(id);
+    runner_.pulse.beat();
     // The books count the main pool, but a sliding window has a smaller one of its own.
     while (!runner_.restore(id, state)) {
         if (runner_.shape().kind != MemoryKind::window || !evict_one()) {

@@ -102,9 +102,7 @@ void Smartcache::cut_out(SequenceId id, int begin, int length, bool exact) {
     const Transcript& transcript = pool_.transcript(id);
     const Move move{begin + length, begin, transcript.length() - begin - length, length};
     Identity identity = transcript.identity;
-    for (int* position : {&identity.prompt_length, &identity.own_from}) {
-        *position -= std::clamp(*position - begin, 0, length);
-    }
+    identity.note_removal(begin, length);
     pool_.identify(id, identity);
 
     const Costs& costs = meter_.costs();

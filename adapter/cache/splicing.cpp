@@ -106,10 +106,8 @@ void SequencePool::close_gaps(SequenceId id) {
         const int gap = run.position - length(id);
         runner_.shift(parking_of(id), run.position, run.position + run.text.length(), -gap);
         run.position -= gap;
-        Identity& identity = sequence.transcript.identity;
-        identity.own_from = std::min(identity.own_from, length(id));
+        sequence.transcript.identity.note_removal(length(id), gap);
         join_parked(id);
-        identity.prompt_length = length(id);
     }
 }
 

@@ -194,7 +194,9 @@ void StateFileWriter::finish() {
 
 StateFileReader::StateFileReader(const std::filesystem::path& path, uint64_t key, const Vocabulary& vocabulary)
     : file_(path, std::ios::binary | std::ios::ate) {
-    require(file_.is_open(), "it cannot be opened");
+    if (!file_.is_open()) {
+        throw UnopenedStateFile();
+    }
     read_header(static_cast<uint64_t>(file_.tellg()), key, vocabulary);
 }
 

@@ -57,6 +57,11 @@ struct BadStateFile : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+// It may be sound: the process may only be out of descriptors.
+struct UnopenedStateFile : BadStateFile {
+    UnopenedStateFile() : BadStateFile("it cannot be opened") {}
+};
+
 // Throws BadStateFile for a file that is damaged, cut short, or made for another model, before the runner sees it.
 class StateFileReader {
   public:

@@ -51,6 +51,7 @@ Tiers::Outgoing Tiers::describe(SequenceId id) {
                 if (index >= cell_pieces) {
                     return checkpoints.list().at(index - cell_pieces).state;
                 }
+                runner_.pulse.beat();
                 const int begin = index > 0 ? pieces[index - 1].end : 0;
                 return std::make_shared<const State>(runner_.save(id, begin, pieces[index].end));
             }};

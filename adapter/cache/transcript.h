@@ -17,6 +17,12 @@ struct Identity {
     int prompt_length = 0; // of the latest request; its reply follows
     int own_from = 0;      // what comes before may be a card or a document that other conversations have too
     uint64_t adapters = 0; // the key of the set that it was read with; no request with another can use any of it
+
+    void note_removal(int begin, int length) {
+        for (int* position : {&prompt_length, &own_from}) {
+            *position -= std::clamp(*position - begin, 0, length);
+        }
+    }
 };
 
 struct Transcript {

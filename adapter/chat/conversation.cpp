@@ -1,5 +1,7 @@
 #include "adapter/chat/conversation.h"
 
+#include "adapter/chat/reading.h"
+
 #include "adapter/chat/history_repair.h"
 #include "adapter/chat/plain_syntax.h"
 
@@ -53,6 +55,7 @@ void Conversation::choose_tools(const Chat& chat) {
 }
 
 void Conversation::read_variables(const std::string& json) {
+    require_chat_json(json, "template_variables");
     const common_json variables = common_json::parse_no_throw(json.empty() ? "{}" : json);
     if (!variables.is_object()) {
         throw InvalidArgument("template_variables", "must be a JSON object");

@@ -1,4 +1,4 @@
-// A chat's messages: reading them, and dropping old ones.
+// A chat's messages: dropping old ones, and finding each in the prompt.
 #pragma once
 
 #include "adapter/chat/chat_request.h"
@@ -15,10 +15,6 @@ using Tools = std::vector<common_chat_tool>;
 inline bool is_system(const common_chat_msg& message) {
     return message.role == "system" || message.role == "developer";
 }
-
-// Both mark control text, and throw InvalidArgument. Each message's text ends up in `content`.
-Messages read_messages(const std::string& json, const ControlText& control_text, const ThinkingTags& tags);
-Tools read_tools(const std::string& json, const ControlText& control_text);
 
 // How many system messages come before any other.
 int leading_system_messages(const Messages& messages);

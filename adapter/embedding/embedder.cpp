@@ -6,8 +6,6 @@
 namespace kcpp {
 namespace {
 
-constexpr int least_context_size = 16;
-constexpr int most_threads = 512;
 // After each change of turn, the other team's threads still spin for some milliseconds.
 constexpr auto shortest_turn = std::chrono::milliseconds(100);
 
@@ -165,23 +163,27 @@ bool Embedder::compute_next_pass() {
         return false;
     }
     lock.unlock();
-    std::exception_ptr failure;
+    std::vector<std::exception_ptr> failures(pass.size());
     try {
         std::vector<const Passage*> passages(pass.size());
         std::transform(pass.begin(), pass.end(), passages.begin(),
                        [](const PassMember& member) { return &member.passage(); });
         model_.compute(passages);
         for (int place = 0; place < count(pass); ++place) {
-            write_result(pass[place], place);
+            if (!write_result(pass[place], place)) {
+                failures[place] = std::make_exception_ptr(
+                    std::runtime_error("the model gave values that are not finite. Its file may be damaged"));
+            }
         }
     } catch (const std::exception&) {
-        failure = std::current_exception();
+        failures.assign(pass.size(), std::current_exception());
     }
     lock.lock();
-    for (const PassMember& member : pass) {
+    for (size_t place = 0; place < pass.size(); ++place) {
+        const PassMember& member = pass[place];
         ++member.job->done;
-        if (failure) {
-            member.job->failure = failure;
+        if (failures[place]) {
+            member.job->failure = failures[place];
             withdraw(member.job);
         }
     }
@@ -189,7 +191,8 @@ bool Embedder::compute_next_pass() {
     return true;
 }
 
-void Embedder::write_result(const PassMember& member, int place) {
+// False if it is not finite.
+bool Embedder::write_result(const PassMember& member, int place) {
     EmbeddingJob& job = *member.job;
     float* const begin = job.values.data() + job.offsets[member.index];
     if (job.shape.pooling == Pooling::rank) {
@@ -198,9 +201,7 @@ void Embedder::write_result(const PassMember& member, int place) {
         pool(model_.rows(place), job.shape, begin);
     }
     const auto is_finite = [](float value) { return std::isfinite(value); };
-    if (!std::all_of(begin, job.values.data() + job.offsets[member.index + 1], is_finite)) {
-        throw std::runtime_error("the model gave values that are not finite. Its file may be damaged");
-    }
+    return std::all_of(begin, job.values.data() + job.offsets[member.index + 1], is_finite);
 }
 
 } // namespace kcpp

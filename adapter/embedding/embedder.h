@@ -40,7 +40,7 @@ class Embedder {
     void run();
     void take_turn();
     bool compute_next_pass();
-    void write_result(const PassMember& member, int place);
+    bool write_result(const PassMember& member, int place);
     void withdraw(const std::shared_ptr<EmbeddingJob>& job);
     void stop();
 

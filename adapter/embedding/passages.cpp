@@ -58,10 +58,22 @@ Passage PassageMaker::from_tokens(Tokens tokens) const {
 Passage PassageMaker::from_template(const std::string& query, const std::string& document) const {
     const std::string form = pair_template_;
     const size_t place = std::min(form.find(document_mark), form.size());
-    const std::string ending = filled(form.substr(std::min(place + document_mark.size(), form.size())), query);
-    Tokens tokens = tokenize(vocabulary_, filled(form.substr(0, place), query) + document + ending, /*framed=*/false);
-    const int closing = std::min(count(tokenize(vocabulary_, ending, /*framed=*/false)), count(tokens));
-    return fitted(std::move(tokens), closing);
+    const auto length_of = [this](const std::string& text) {
+        return count(tokenize(vocabulary_, text, /*framed=*/false));
+    };
+    // The longer of the two gives way first. The document loses the rest of the excess below.
+    Tokens asked = tokenize(vocabulary_, query, /*framed=*/false);
+    const int room = std::max(limit_ - length_of(form), 0);
+    const int lost = count(asked) > room / 2 ? count(asked) - std::max(room / 2, room - length_of(document)) : 0;
+    asked.resize(count(asked) - std::max(lost, 0));
+    const std::string kept = lost > 0 ? common_detokenize(vocabulary_, asked) : query;
+
+    const std::string ending = filled(form.substr(std::min(place + document_mark.size(), form.size())), kept);
+    Tokens tokens = tokenize(vocabulary_, filled(form.substr(0, place), kept) + document + ending, /*framed=*/false);
+    const int closing = std::min(length_of(ending), count(tokens));
+    Passage passage = fitted(std::move(tokens), closing);
+    passage.truncated += std::max(lost, 0);
+    return passage;
 }
 
 Passage PassageMaker::from_pair(const std::string& query, const std::string& document) const {

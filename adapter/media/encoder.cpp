@@ -44,6 +44,7 @@ std::optional<Encoder::Failure> Encoder::work_on(const std::vector<std::shared_p
 }
 
 bool Encoder::goes_on() {
+    pulse_.beat();
     std::unique_lock lock(mutex_);
     if (!is_dropped_ && Clock::now() >= turn_ends_) {
         has_turn_ = false;

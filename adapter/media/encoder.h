@@ -4,6 +4,7 @@
 #pragma once
 
 #include "adapter/media/media.h"
+#include "adapter/pulse.h"
 
 #include <condition_variable>
 #include <mutex>
@@ -15,7 +16,7 @@ namespace kcpp {
 // Used by one thread only.
 class Encoder {
   public:
-    explicit Encoder(bool takes_turns) : takes_turns_(takes_turns), thread_(&Encoder::run, this) {}
+    Encoder(bool takes_turns, Pulse& pulse) : takes_turns_(takes_turns), pulse_(pulse), thread_(&Encoder::run, this) {}
     ~Encoder();
     Encoder(const Encoder&) = delete;
     Encoder& operator=(const Encoder&) = delete;
@@ -33,6 +34,7 @@ class Encoder {
     bool goes_on();
 
     bool takes_turns_;
+    Pulse& pulse_;
     Clock::time_point rests_until_;
 
     std::mutex mutex_; // guards the next six

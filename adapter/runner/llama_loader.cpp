@@ -64,7 +64,7 @@ Model load_vocabulary(const LoadOptions& options) {
     const auto trained_context = static_cast<int>(std::strtol(file.metadata(".context_length").c_str(), nullptr, 10));
     const ModelPointer vocabulary = file.load(0);
     Model model;
-    model.facts = facts_of(*vocabulary, 0);
+    model.facts = facts_of_vocabulary(*vocabulary);
     model.facts.is_vocabulary_only = true;
     model.facts.trained_context = trained_context;
     model.facts.context_size = least_capacity(options, MemoryKind::rewindable, trained_context, false).context_size;

@@ -5,6 +5,8 @@
 #include <common.h>
 #include <llama-ext.h>
 
+#include <charconv>
+
 namespace kcpp {
 namespace {
 
@@ -45,6 +47,21 @@ ModelFacts facts_of(const llama_model& model, int gpu_layers) {
         devices.push_back(string_strip(ggml_backend_dev_description(cpu_device())));
     }
     facts.devices = string_join(devices, ", ");
+    return facts;
+}
+
+ModelFacts facts_of_vocabulary(const llama_model& model) {
+    ModelFacts facts = facts_of(model, 0);
+    const auto number = [&](const std::string& key) {
+        constexpr int largest = 1 << 20;
+        const std::string text = metadata_of(model, key);
+        int value = -1;
+        std::from_chars(text.data(), text.data() + text.size(), value);
+        return value < largest ? value : -1;
+    };
+    const int file_type = number("general.file_type");
+    facts.quantization = file_type >= 0 ? llama_ftype_name(static_cast<llama_ftype>(file_type)) : "";
+    facts.layers = std::max(number(facts.architecture + ".block_count"), 0) + 1;
     return facts;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "adapter/adapters/adapter_set.h"
+#include "adapter/pulse.h"
 
 #include <functional>
 #include <limits>
@@ -105,6 +106,8 @@ class Runner {
         }
     }
     const AdapterSet& adapters() const { return adapters_; }
+
+    Pulse pulse; // for whoever works with this model, on any thread
 
   private:
     virtual void apply_adapters(const AdapterSet& /*adapters*/) {}

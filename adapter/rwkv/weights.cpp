@@ -58,7 +58,6 @@ ggml_tensor* Weights::matrix(const std::string& name, int columns, int rows) {
         refuse_damaged(name + " has the type " + ggml_type_name(tensor->type));
     }
     bytes += static_cast<int64_t>(ggml_nbytes(tensor));
-    parameters += ggml_nelements(tensor);
     return tensors_.emplace_back(tensor);
 }
 

@@ -45,7 +45,6 @@ class Weights {
     int vocabulary = 0;
     int trained_context = 0;
     int64_t bytes = 0;
-    int64_t parameters = 0;
 
     ggml_tensor* embedding = nullptr;
     Norm embedding_norm{};

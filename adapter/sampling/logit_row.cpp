@@ -6,8 +6,8 @@
 #include <numeric>
 
 // The adapter is built for any x86-64, so GCC is asked for an AVX2 copy too, and the loader picks one. Neither fuses
-// multiplications, so both give the same bits.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+// multiplications, so both give the same bits. The loader would pick before the thread sanitizer has started.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define KCPP_WIDE __attribute__((target_clones("avx2", "default"), flatten))
 #else
 #define KCPP_WIDE

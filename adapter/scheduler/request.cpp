@@ -10,7 +10,6 @@
 namespace kcpp {
 namespace {
 
-constexpr int least_context_length = 16;
 // Models park their spare attention on the first tokens, and go astray without them.
 constexpr int least_kept = 4;
 
@@ -18,8 +17,8 @@ int context_size_for(const RequestOptions& options, const ModelFacts& facts) {
     if (options.max_context_length == 0) {
         return facts.context_size;
     }
-    if (options.max_context_length < least_context_length) {
-        throw InvalidArgument("max_context_length", "must be at least " + std::to_string(least_context_length));
+    if (options.max_context_length < least_context_size) {
+        throw InvalidArgument("max_context_length", "must be at least " + std::to_string(least_context_size));
     }
     return std::min(options.max_context_length, facts.context_size);
 }
@@ -41,6 +40,17 @@ Tokens without_media(Tokens tokens) {
 std::array<uint64_t, 2> owners_for(const RequestOptions& options) {
     const uint64_t owner = hash_of(options.cache_key);
     return {owner, hash_of(options.negative_prompt, owner)};
+}
+
+// It is indexed on the scheduler's thread, while every reply waits.
+Tokens prediction_for(const RequestOptions& options, const Model& model) {
+    constexpr size_t most_bytes = size_t{1} << 20U;
+    const std::string_view text = std::string_view(options.prediction).substr(0, options.may_draft ? most_bytes : 0);
+    return model.vocabulary->tokenize(text.substr(0, whole_utf8_length(text)));
+}
+
+bool needs_every_logit(const RequestOptions& options) {
+    return options.score_prompt || options.reply.hooks.read_logits;
 }
 
 } // namespace
@@ -80,16 +90,16 @@ Request::Prompts Request::prepare_prompts(const RequestOptions& options, Toolkit
         toolkit.assembler.add_suffix(parts, options.suffix, options.suffix_first, context_size);
     }
     // Scores of a text that has lost its start would be silently wrong, so the reply gives way instead.
-    const int reply_room = options.score_prompt ? 0 : max_length;
+    const int reply_room = needs_every_logit(options) ? 0 : max_length;
+    const bool may_trim = !needs_every_logit(options) && !options.refuse_overflow;
     const int length = count(parts.joined());
     const int room = prompt_room(context_size, reply_room);
-    if (length > room && (options.score_prompt || options.refuse_overflow)) {
+    if (length > room && !may_trim) {
         throw ContextExceeded(parts.conversation ? "messages" : "prompt",
                               options.score_prompt ? "the prompt cannot be scored: it" : "the prompt", length, room);
     }
     const std::shared_ptr<Conversation> conversation = parts.conversation;
     Prompts prompts;
-    const bool may_trim = !options.score_prompt && !options.refuse_overflow;
     CutChooser* const cuts = may_trim && options.cache_prompt ? &toolkit.cuts : nullptr;
     prompts.main = toolkit.assembler.fit(std::move(parts), {context_size, reply_room, options.n_keep, cuts});
     prompts.reply = options.reply;
@@ -121,9 +131,9 @@ Request::Request(const RequestOptions& options, Toolkit& toolkit, Prompts prompt
       reader_(std::move(prompts.reader)), owners_(owners_for(options)),
       may_respell_(!std::holds_alternative<Tokens>(options.prompt) && lanes() == 1),
       cache_prompt_(options.cache_prompt),
-      exact_cache_(options.exact_cache || options.score_prompt || !options.cache_prompt), stream_(options.stream),
+      exact_cache_(options.exact_cache || needs_every_logit(options) || !options.cache_prompt), stream_(options.stream),
       may_draft_(options.may_draft), return_tokens_(options.return_tokens),
-      prediction_(toolkit.model.vocabulary->tokenize(options.prediction)) {
+      prediction_(prediction_for(options, toolkit.model)) {
     for (int& start : message_starts_) {
         start = usage_.prompt_tokens - start;
     }

@@ -18,7 +18,7 @@ Scheduler::Scheduler(const Model& model, const CacheOptions& cache, std::functio
     : runner_(*model.runner), kind_(runner_.shape().kind), parallel_requests_(model.facts.parallel_requests),
       emit_(std::move(emit)), cache_(model, cache), pool_(cache_.pool()), sampler_(*model.vocabulary),
       drafts_(drafting, runner_.shape(), model.drafter.get()),
-      encoder_(model.projector ? std::make_unique<Encoder>(model.projector->shares_cores) : nullptr) {}
+      encoder_(model.projector ? std::make_unique<Encoder>(model.projector->shares_cores, runner_.pulse) : nullptr) {}
 
 void Scheduler::warm_up() {
     if (runner_.decode({{0, 0, 0, false}, {0, 1, 0, true}}, nullptr) != DecodeResult::done) {
@@ -102,10 +102,14 @@ bool Scheduler::compute() {
             runner_.use_adapters(adapters);
             const auto started = Clock::now();
             const bool with_shift = runner_.has_pending_shift();
-            const DecodeResult result = runner_.decode(batch, [this] { return is_batch_abandoned(); });
+            const DecodeResult result = runner_.decode(batch, [this] {
+                runner_.pulse.beat();
+                return is_batch_abandoned();
+            });
             if (result == DecodeResult::done) {
                 note_cost(batch, seconds_between(started, Clock::now()), with_shift, changes_adapters);
                 pool_.record(batch);
+                runner_.pulse.beat();
                 return true;
             }
             if (result == DecodeResult::interrupted) {
@@ -229,11 +233,15 @@ void Scheduler::finish(Running& running, const Finish& finish) {
         return;
     }
     announce_end(*running.request, finish);
-    // Ending can take tokens back too, and what the client never saw is not worth its cells.
     const Request& request = *running.request;
-    pool_.rewind(running.lanes.front().sequence, count(request.tokens(main_lane)));
-    if (request.may_draft()) {
-        drafts_.remember_reply(request.reply(), request.owner());
+    try {
+        // Ending can take tokens back too, and what the client never saw is not worth its cells.
+        pool_.rewind(running.lanes.front().sequence, count(request.tokens(main_lane)));
+        if (request.may_draft()) {
+            drafts_.remember_reply(request.reply(), request.owner());
+        }
+    } catch (const std::exception&) { // the request has had its one last event
+        pool_.rewind(running.lanes.front().sequence, 0);
     }
     release_lanes(running);
 }
@@ -247,8 +255,13 @@ void Scheduler::release_lanes(Running& running) {
 }
 
 void Scheduler::announce_end(Request& request, const Finish& finish) {
-    emit(request.take_text_event(/*ended=*/true));
-    emit_(request.finished_event(finish));
+    Finish told = finish;
+    try {
+        emit(request.take_text_event(/*ended=*/true));
+    } catch (const std::exception& error) {
+        told = {FinishReason::error, error.what()};
+    }
+    emit_(request.finished_event(told));
 }
 
 void Scheduler::forget_finished() {

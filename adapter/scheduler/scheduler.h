@@ -28,7 +28,7 @@ class Scheduler {
     // A failure ends the requests that it touched, with an event, and no others.
     void step();
 
-    // Keeps the first tokens of an unfinished request's reply. Throws if text after them has been sent.
+    // For tests. Keeps the first tokens of an unfinished request's reply. Throws if text after them has been sent.
     void rewind(Request& request, int reply_length);
     // The first token of a request that is not added, from given logits; no_token if its rules allow none.
     Token draw(Request& request, const float* logits);

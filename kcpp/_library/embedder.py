@@ -50,7 +50,9 @@ class Embedder:
         self._options = {name: value for name, value in options.items() if value is not None}
         with in_callers_words():
             self._source, settings = lasting(source), _settings(self._options)
-            fetching = Fetching(on_progress, options.get("download_folder"))
+            if "download_dir" in self._options:
+                self._options["download_dir"] = lasting(self._options["download_dir"], "download_dir")
+            fetching = Fetching(on_progress, self._options.get("download_dir"))
             with fetching() as report:
                 resolved = models.resolve(self._source, report)
             self._path, self._name = resolved.path, models.shown_name(resolved, models.inspect_embedder(resolved.path))
@@ -187,7 +189,7 @@ def load_embedder(
     gpu_layers: int | Literal["all"] | None = None,
     kernels: Literal["auto", "avx2", "stock"] = "auto",
     on_progress: Callable[[Progress], object] | None = None,
-    download_folder: Source | None = None,
+    download_dir: Source | None = None,
 ) -> Embedder:
     """Opens an embedding model or a reranker, named as for `load`. Raises ModelError."""
     options: dict[str, Any] = {
@@ -197,4 +199,4 @@ def load_embedder(
         "threads": threads,
     }
     options |= {"gpu_layers": gpu_layers, "kernels": kernels}
-    return Embedder(source, on_progress, {**options, "download_folder": download_folder})
+    return Embedder(source, on_progress, {**options, "download_dir": download_dir})

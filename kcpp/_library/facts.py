@@ -1,7 +1,6 @@
 """A model's properties."""
 
 import functools
-import importlib
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -21,7 +20,6 @@ def special_tokens_of(native: Mapping[str, Any]) -> SpecialTokens:
 class Facts:
     _asker: Asker
     _file: GgufFile
-    _is_vocabulary_only: bool  # llama.cpp then skips most of what the file says
     _special_tokens: SpecialTokens
 
     @property
@@ -76,11 +74,6 @@ class Facts:
 
     @property
     def quantization(self) -> str:
-        if self._is_vocabulary_only:
-            # By name, because the build generates this module's functions, perhaps after the type checker has run.
-            type_name = importlib.import_module("kcpp.libllama").llama_ftype_name
-            number = self._file.metadata.get("general.file_type")
-            return (type_name(number) or b"").decode() if isinstance(number, int) else ""
         return self._asker.info.quantization
 
     @property
@@ -90,8 +83,6 @@ class Facts:
     @property
     def layers(self) -> int:
         """With the output layer, as `gpu_layers` counts."""
-        if self._is_vocabulary_only and isinstance(blocks := self._file.setting("block_count"), int):
-            return blocks + 1
         return self._asker.info.layers
 
     @property

@@ -40,6 +40,7 @@ _FOR_FLAGS = {
     "--control-vector": "control_vectors",
     "--forceversion": "forced_version",
     "--nocertify": "no_certify",
+    "--downloaddir": "download_dir",
 }
 _FLAG = re.compile(r"(?<![\w/\\.-])--[a-z][\w-]*")
 _KEYWORDS = {"template_source": "chat_template", "template_variables": "chat_template_kwargs"}  # for native fields

@@ -30,7 +30,8 @@ def lasting(source: Any, field: str = "source") -> str:
     """Means the same in another working folder."""
     text = source_text(source, field)
     path = os.path.expanduser(text)  # noqa: PTH111 - Path's raises for an unknown user
-    return str(Path(path).absolute()) if text and os.path.exists(path) else text  # noqa: PTH110 - and for a long URL
+    is_local = field.endswith("_dir") or os.path.exists(path)  # noqa: PTH110 - and for a long URL
+    return str(Path(path).absolute()) if text and is_local else text
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Fetching:
     """How sources become files."""
 
     on_progress: Callable[[Progress], object] | None = None
-    download_folder: Any = ""
+    download_dir: Any = ""
     no_certify: bool = False
 
     def __post_init__(self) -> None:
@@ -53,7 +54,7 @@ class Fetching:
                 Progress("converting" if progress.action == "Converting" else "downloading", progress.name, fraction)
             )
 
-        with models.fetch_preferences(source_text(self.download_folder or "", "download_folder"), self.no_certify):
+        with models.fetch_preferences(source_text(self.download_dir or "", "download_dir"), self.no_certify):
             yield report
 
     def tell(self, progress: Progress) -> None:

@@ -20,7 +20,7 @@ from kcpp._library.stepper import Stepper
 from kcpp.engine.library import utf8
 
 _LOADING = Keywords(LoadOptions)
-_FILE_OPTIONS = ("mmproj", "draft_model", "download_folder", "cache_dir")
+_FILE_OPTIONS = ("mmproj", "draft_model", "download_dir", "cache_dir")
 
 
 class Model(Generation, Facts):
@@ -37,12 +37,11 @@ class Model(Generation, Facts):
         loras, vectors = (with_scales(options.pop(name, [])) for name in ("lora", "control_vectors"))
         options |= {name: lasting(options[name], name) for name in _FILE_OPTIONS if name in options}
         template = checked_template(options.get("chat_template", ""))
-        fetching = Fetching(on_progress, options.get("download_folder"), bool(options.get("no_certify")))
+        fetching = Fetching(on_progress, options.get("download_dir"), bool(options.get("no_certify")))
         opened = open_model(source, load_settings(options), fetching, options.get("forced_version", 0))
         self._engine = Engine(opened.name, opened.native)
         self._engine.lifetime.end_with(self)
         self._source, self._options, self._file = source, options, opened.file
-        self._is_vocabulary_only = bool(options.get("vocabulary_only"))
         self._asker = Asker(opened.name, self._engine, opened.native.info, template)
         self._adapters = LoadedAdapters(self._engine, opened.path, fetching)
         try:

@@ -152,8 +152,8 @@ class _ReplyOptions(SamplingOptions, total=False):
     context_overflow: Literal["auto", "trim", "error"] | None
     """What a prompt that is too long gets. Default: an error."""
     cache_prompt: bool | None
-    """If false, nothing is reused or drafted, and the cache is emptied first unless another request is running.
-    Default: True."""
+    """If false, nothing is reused or drafted, and the pool is emptied first unless another request is running. Default:
+    True."""
     exact_cache: bool | None
     """Reuse only what a cold read would compute: no shifted or spliced text. Default: False."""
     cache_key: str | None
@@ -226,7 +226,7 @@ class LoadOptions(TypedDict, total=False):
     """The same, for control vectors."""
     chat_template: str | None
     """Jinja, in place of the model's own template."""
-    download_folder: Source | None
+    download_dir: Source | None
     """Where to keep downloaded and converted models."""
     no_certify: bool | None
     """Download without checking the other server's certificate."""
@@ -245,15 +245,15 @@ class LoadOptions(TypedDict, total=False):
     checkpoint_interval: int | None
     """Tokens between the newest of them; older ones lie further apart. Default: 128."""
     cache_ram: int | None
-    """RAM for checkpoints and conversations outside the pool. Default: half of what is spare, up to 16 GiB."""
+    """RAM for checkpoints and conversations outside the pool. Default: half of what is spare, up to 16 GiB. In MiB."""
     no_disk_cache: bool | None
     """Keep no conversations on disk. Default: true, unless there is a `cache_dir`."""
     cache_dir: Source | None
     """Where the disk cache is. Default: in the user's cache folder."""
     cache_disk: int | None
-    """The size of the disk cache, for all models together. Default: a tenth of the free space, up to 32 GiB."""
+    """The size of the disk cache, for all models together. Default: a tenth of the free space, up to 32 GiB. In MiB."""
     cache_writes: int | None
-    """The most to write to the disk cache in an hour. Default: 16 GiB."""
+    """The most to write to the disk cache in an hour. Default: 16 GiB. In MiB."""
     threads: int | None
     """CPU threads. Default: one for each physical core."""
     batch_threads: int | None
@@ -277,11 +277,11 @@ class LoadOptions(TypedDict, total=False):
     full_window_cache: bool | None
     """Let sliding-window layers keep every token: more memory, and less to read again after an edit."""
     expert_cache: int | None
-    """GPU memory for the most used of the experts that are in RAM."""
+    """GPU memory for the most used of the experts that are in RAM. In MiB."""
     gpu_layers: int | Literal["all"] | None
     """Layers to put on a GPU, or `all`. Default: -1, as many as fit."""
     fit_margin: int | None
-    """Memory that fitting leaves free on each GPU. Default: 1024."""
+    """Memory that fitting leaves free on each GPU. Default: 1024. In MiB."""
     devices: str | Sequence[str] | None
     """The GPUs to use, as --listdevices names them and separated by commas, or `none`. Default: all."""
     split_mode: Literal["layer", "row", "tensor", "none"] | None
@@ -321,16 +321,16 @@ class LoadOptions(TypedDict, total=False):
     no_host: bool | None
     """Lay out weights in RAM for the CPU, and not for a GPU to read prompts with."""
     ram_budget: int | None
-    """The RAM to plan with. Default: what is free when the model loads."""
+    """The RAM to plan with. Default: what is free when the model loads. In MiB."""
     no_memory_check: bool | None
     """Load the model even if it seems too big for memory."""
     rope_config: Sequence[float] | None
     """The RoPE frequency scale and, if a second value is given, its base. A scale of 0 leaves both automatic."""
     native_context: int | None
     """Stretch RoPE as if the model had been trained on N tokens, whatever base and scale are given."""
-    rope_base: float | None
+    rope_freq_base: float | None
     """The base alone."""
-    rope_scale: float | None
+    rope_freq_scale: float | None
     """The frequency scale alone: 0.25 stretches the context four times."""
     rope_stretch: float | None
     """Its inverse: 4 stretches the context four times."""
@@ -374,15 +374,15 @@ class LoadOptions(TypedDict, total=False):
     """Use no projector, and fetch none."""
     mmproj_on_cpu: bool | None
     """Keep the projector off the GPU."""
-    image_side: int | None
+    max_image_side: int | None
     """A larger image is first scaled down to this many pixels on its longer side. Default: 1024."""
-    least_image_tokens: int | None
+    min_image_tokens: int | None
     """The fewest tokens for an image, where the model takes any size. Default: -1, the model's own."""
-    most_image_tokens: int | None
+    max_image_tokens: int | None
     """The most tokens for an image, where the model takes any size. Default: -1, the model's own."""
-    most_megapixels: int | None
+    max_megapixels: int | None
     """A larger image is refused before it is decoded. Default: 64."""
-    most_audio_seconds: int | None
+    max_audio_seconds: int | None
     """Longer audio is refused before it is decoded. Default: 600."""
     context_size: int | None
     """Tokens in one conversation. Default: 8192, or what the model was trained on if that is less."""

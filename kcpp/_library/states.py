@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import os
-import secrets
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from kcpp._errors import RequestError, StateError
+from kcpp._files import PRIVATE, replacing
 from kcpp._library.asking import Asker
 
 _MAGIC = b"KCPPCONV"
@@ -26,7 +26,7 @@ def save(asker: Asker, tokens: Sequence[int] | None, path: Any) -> bytes | None:
     if path is None:
         _write(asker, tokens, saved := io.BytesIO())
         return saved.getvalue()
-    with _replacing(_as_path(path, "path")) as file:
+    with replacing(_as_path(path, "path"), PRIVATE) as file:
         _write(asker, tokens, file)
     return None
 
@@ -137,21 +137,3 @@ def _bytes_of(state: Any) -> memoryview:
     if isinstance(state, bytes | bytearray | memoryview):
         return memoryview(state).cast("B")
     return memoryview(_as_path(state, "state").read_bytes())
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """An earlier file stays until the new one is whole. Only its owner can read it, since it holds a conversation."""
-    target = path.resolve()
-    partial = target.parent / f".kcpp-{secrets.token_hex(8)}.partial"
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()

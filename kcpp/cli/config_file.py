@@ -3,12 +3,13 @@
 import difflib
 import json
 import os
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from kcpp._bounded import LARGEST_SMALL_FILE
 from kcpp._errors import ModelError, RequestError
+from kcpp._files import PRIVATE, write_whole
 from kcpp._settings import Flags, InputFile, marker_of
 from kcpp.cli.flags import FLAGS, SPELLINGS, UsageError
 from kcpp.models import fetch_file, is_url, without_secrets
@@ -17,7 +18,7 @@ from kcpp.server.bodies import parse_object
 
 BACKENDS = ("usecpu", "usecuda", "usevulkan", "useclblast")
 
-_MOST_BYTES = 64 << 20  # a config may embed a story
+_VERSION_KEY, _VERSION = "kcpp_version", 1
 _USUAL_PORT = 5001
 _COMMAND_LINE_ONLY = (
     *("onready", "config", "exportconfig", "exporttemplate"),
@@ -25,35 +26,38 @@ _COMMAND_LINE_ONLY = (
 )
 _HORDE_KEYS = ("hordemodelname", "hordegenlen", "hordemaxctx", "hordekey", "hordeworkername")
 _NUMBER_LISTS = ("tensor_split", "ropeconfig")
-_PATH_KEYS = ("model", "ssl", "admindir", "baseconfig")
+_PATH_KEYS = ("model", "ssl", "admindir", "baseconfig", "draftmodel")
+_SCALED_PATH_KEYS = ("lora-scaled", "control-vector-scaled")
 _NOT_IN_TEMPLATES = (
     *BACKENDS,
     *("tensor_split", "draftgpusplit", "splitmode", "nommq", "usemmap", "usemlock", "debugmode", "ssl", "maingpu"),
     *("device", "overridetensors", "blasthreads", "numa", "rambudget", "nommap", "loadmode", "moecache"),
     *("noavx2", "failsafe", "rpcmode", "rpctargets", "rpchost", "rpcport", "rpcdevice"),
-    *("cachedir", "cacheram", "cachedisk", "cachewrites"),
+    *("cachedir", "cacheram", "cachedisk", "cachewrites", "draftdevice", "draftgpulayers", "downloaddir", "nocertify"),
     *("password", "adminpassword", "hordekey", "hordeworkername", "hordeconfig"),
 )
 
 
 def is_config(source: str) -> bool:
-    return (without_secrets(source) if is_url(source) else source).lower().endswith(CONFIG_SUFFIXES)
+    return without_secrets(source).lower().endswith(CONFIG_SUFFIXES)
 
 
 def read_config(source: str, note: Callable[[str], None]) -> dict[str, Any]:
     """The values that the file sets, under today's keys."""
-    name = without_secrets(source) if is_url(source) else source
+    name = without_secrets(source)
     try:
         path = fetch_file(source) if is_url(source) else Path(os.path.expanduser(source))  # noqa: PTH111
         with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES or data.startswith(b"GGUF"):
+            data = file.read(LARGEST_SMALL_FILE + 1)
+        if len(data) > LARGEST_SMALL_FILE or data.startswith(b"GGUF"):
             raise UsageError(f"{name} is no config file. For a model, write --model {name}")
         stored = parse_object(data, name)
     except OSError as error:
         raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
     except (RequestError, ModelError) as error:
         raise UsageError(f"{error}{_advice(str(error))}") from None
+    if isinstance(version := stored.get(_VERSION_KEY), int) and version > _VERSION:
+        raise UsageError(f"A newer kcpp wrote {name} (format {version}; this one reads up to {_VERSION}). Update kcpp.")
 
     values = _modernized({key: value for key, value in stored.items() if value is not None and value != ""})
     if values.get("onready"):
@@ -118,6 +122,9 @@ def _shaped(key: str, value: Any) -> Any:
 
 def _located(key: str, value: Any, folder: Path) -> Any:
     """A relative path starts at the working directory, as in KoboldCpp. If nothing is there, it starts at the file."""
+    if key in _SCALED_PATH_KEYS and isinstance(value, list):
+        scaled = (str(each).rpartition(":") for each in value)
+        return [f"{_located('model', path, folder) if path else ''}{colon}{scale}" for path, colon, scale in scaled]
     if key not in _PATH_KEYS and (key not in FLAGS or marker_of(FLAGS[key].field, InputFile) is None):
         return value
     if isinstance(value, list):
@@ -138,15 +145,15 @@ def write_config(name: str, flags: Flags, given: Mapping[str, Any], is_template:
     # KoboldCpp has no value for an automatic context, and takes its own default for a missing key.
     left_out = (*_COMMAND_LINE_ONLY, *(() if values["contextsize"] else ("contextsize",)))
     stored = {key: value for key, value in values.items() if key not in left_out and value is not None}
+    stored[_VERSION_KEY] = _VERSION
 
     suffix = CONFIG_SUFFIXES[is_template]
     path = Path(os.path.expanduser(name if name.lower().endswith(suffix) else name + suffix))  # noqa: PTH111
+    has_secrets = any(map(stored.get, ("password", "adminpassword", "hordekey")))
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            partial = Path(folder) / "config"
-            partial.touch(0o600 if any(map(stored.get, ("password", "adminpassword", "hordekey"))) else 0o666)
-            partial.write_text(json.dumps(stored, indent=2, sort_keys=True) + "\n", encoding="utf-8")
-            partial.replace(path)
+        write_whole(
+            path, f"{json.dumps(stored, indent=2, sort_keys=True)}\n".encode(), PRIVATE if has_secrets else None
+        )
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     return path

@@ -142,7 +142,7 @@ def _model(given: Given, progress: Reporter) -> Iterator[Finding]:
     options = options_from(Given({"nodiskcache": True}).over(given), notes.append)
     # The usual lines of a start name folders.
     with Path(os.devnull).open("w") as nowhere, contextlib.closing(Console(nowhere)) as console:
-        loader = ModelLoader(options, Reporter(console, False, False, heading=""))
+        loader = ModelLoader(options, Reporter(console))
         try:
             plan = loader.plan(options, progress.fetching, notes.append)
         finally:
@@ -187,7 +187,7 @@ def _private_texts(given: Given, folders: Sequence[Path]) -> list[str]:
                 continue
             if key not in FLAGS or item not in _words_of(FLAGS[key].field.annotation):
                 is_path = os.sep in item and "://" not in item and not key.endswith("password")
-                folder = Path(item).expanduser().parent
+                folder = Path(os.path.expanduser(item)).parent  # noqa: PTH111
                 texts |= {str(Path(item).parent), str(folder.absolute())} if is_path else set(item.split(","))
     return sorted((text for text in texts if len(text) > 2), key=len, reverse=True)
 

@@ -26,6 +26,7 @@ from kcpp.cli.loader import ModelLoader
 from kcpp.cli.machine_settings import MachineSettings
 from kcpp.cli.options import Options, options_from
 from kcpp.cli.reporter import Reporter
+from kcpp.cli.request_log import RequestLog
 from kcpp.cli.rpc_host import lend_devices
 from kcpp.cli.serve import serve
 from kcpp.cli.settings import FileSettings, ProgramSettings
@@ -46,13 +47,24 @@ def run(arguments: Sequence[str] | None) -> int:
             stream.reconfigure(errors="replace")
     try:
         _run(arguments)
-    except BrokenPipeError:
-        # As in `kcpp --prompt ... | head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as in `kcpp --prompt ... | head`
+        _discard_output()
     except KcppError as error:
         print(f"kcpp: {error}", file=sys.stderr)
         return BAD_USAGE if isinstance(error, UsageError) else LOAD_FAILED if isinstance(error, ModelError) else FAILED
+    except OSError as error:
+        print(f"kcpp: {': '.join(map(str, filter(None, [error.filename, error.strerror or error])))}", file=sys.stderr)
+        _discard_output()
+        return FAILED
     return 0
+
+
+def _discard_output() -> None:
+    """Or Python would complain again when it flushes at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(arguments: Sequence[str] | None) -> None:
@@ -72,7 +84,7 @@ def _run(arguments: Sequence[str] | None) -> None:
         print(f"Unpacked. The program is {unpack(program.unpack)}")
         return
     if flags[MachineSettings].doctor:
-        with fetch_preferences(files.download_folder, files.no_certify):
+        with fetch_preferences(files.download_dir, files.no_certify):
             _doctor(given)
         return
     if ran_the_launcher(flags, given, notes):
@@ -90,7 +102,7 @@ def _run(arguments: Sequence[str] | None) -> None:
         return
     if program.benchmark is not None:
         given = Given({"nodiskcache": True}).over(given)  # nobody wants its filler back
-    with fetch_preferences(files.download_folder, files.no_certify):
+    with fetch_preferences(files.download_dir, files.no_certify):
         _run_with(options_from(given.over(Given.in_environment()), notes.append), notes)
 
 
@@ -106,9 +118,11 @@ def _run_with(options: Options, notes: list[str]) -> None:
     with contextlib.closing(console_for(sys.stdout if program.serves else sys.stderr)) as console:
         generates_in_terminal = program.cli or program.prompt is not None
         summarizes = program.debugmode == 1 or (program.debugmode == 0 and not generates_in_terminal)
-        reporter = Reporter(console, summarizes, program.shows_text, heading=f"kcpp     {kcpp.__version__}")
+        reporter = Reporter(
+            console, f"kcpp     {kcpp.__version__}", RequestLog(console, summarizes, program.shows_text)
+        )
         if program.foreground:
-            reporter.on_request = raise_console
+            reporter.requests.on_request = raise_console
             notes += [] if sys.platform == "win32" else ["--foreground has an effect on Windows only."]
         for note in notes:
             reporter.note_once(note)
@@ -122,7 +136,7 @@ def _doctor(given: Given) -> None:
     given.validated()[BackendSettings].apply()
     problems = 0
     with contextlib.closing(Console(sys.stderr)) as console:
-        for label, text in examine(given, Reporter(console, False, False, heading="")):
+        for label, text in examine(given, Reporter(console)):
             console.drain()
             print(f"{label:<8} {text}", flush=True)
             problems += label == PROBLEM
@@ -132,13 +146,13 @@ def _doctor(given: Given) -> None:
 
 def _analyze(options: Options) -> None:
     with contextlib.closing(Console(sys.stderr)) as console:
-        description = describe_file(options, Reporter(console, False, False, heading=""))
+        description = describe_file(options, Reporter(console))
     print(description)
 
 
 def _convert(options: Options) -> None:
     with contextlib.closing(Console(sys.stderr)) as console:
-        lines = convert_to_file(options, Reporter(console, False, False, heading=""))
+        lines = convert_to_file(options, Reporter(console))
     print(*lines, sep="\n")
 
 

@@ -113,8 +113,7 @@ def _unsupported_arity(flag: UnsupportedFlag) -> dict[str, Any]:
         return {"action": "store_true"}
     kind = flag.takes.rstrip("?+*")
     nargs = flag.takes.removeprefix(kind) or None
-    values = {"choices": kind.split("|")} if "|" in kind else {"type": {"N": int, "X": float, "TEXT": str}[kind]}
-    return {"nargs": nargs, "const": flag.bare, **values}
+    return {"nargs": nargs, "type": {"N": int, "X": float, "TEXT": str}[kind]}
 
 
 def _epilog() -> str:

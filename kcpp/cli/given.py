@@ -10,7 +10,7 @@ from kcpp._errors import RequestError
 from kcpp._settings import Flags, Settings
 from kcpp.cli.config_file import BACKENDS, is_config, read_config
 from kcpp.cli.flags import DECLARED, FLAGS, ConflictError, UsageError
-from kcpp.models import is_url, without_secrets
+from kcpp.models import without_secrets
 
 # Typing flags from two sides of one of these is an error.
 _CONFLICTS = (
@@ -32,7 +32,7 @@ _RIVALS = (
     (("ropefreqscale",), ("ropescale",)),
 )
 _PATHS = ("FILE", "FOLDER", "ADAPTER")
-_ENVIRONMENT = {"password": "KCPP_PASSWORD", "adminpassword": "KCPP_ADMINPASSWORD"}
+PASSWORD_VARIABLES = {"password": "KCPP_PASSWORD", "adminpassword": "KCPP_ADMINPASSWORD"}
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,14 @@ class Given:
     @classmethod
     def in_file(cls, source: str, note: Callable[[str], None]) -> Self:
         values = read_config(source, note)
-        return cls(values, dict.fromkeys(values, without_secrets(source) if is_url(source) else source))
+        return cls(values, dict.fromkeys(values, without_secrets(source)))
 
     @classmethod
     def in_environment(cls) -> Self:
-        return cls({key: os.environ[name] for key, name in _ENVIRONMENT.items() if name in os.environ}, _ENVIRONMENT)
+        return cls(
+            {key: os.environ[name] for key, name in PASSWORD_VARIABLES.items() if name in os.environ},
+            PASSWORD_VARIABLES,
+        )
 
     @property
     def typed(self) -> set[str]:

@@ -29,7 +29,7 @@ from kcpp.models import (
 from kcpp.server import instruct
 from kcpp.server.admin_folder import CONFIG_SUFFIXES, INITIAL_MODEL, UNLOAD_MODEL, Choice
 from kcpp.server.served import Plan, Served
-from kcpp.server.settings import AdminSettings
+from kcpp.server.settings import AdminSettings, ServerSettings
 
 # --autofit has become a value of --gpulayers by then, which a config can override.
 _NOT_INHERITED = ("model", "nomodel", "config", "ignoremissing", "autofit")
@@ -108,7 +108,9 @@ class ModelLoader:
         started, settings = time.monotonic(), plan.load_settings
         verbose = plan.flags[ProgramSettings].debugmode == 1
         try:
-            model = await RemoteModel.open(plan.path, settings, self._reporter, verbose)
+            model = await RemoteModel.open(
+                plan.path, settings, self._reporter, verbose, plan.flags[ServerSettings].hang_timeout
+            )
         except RequestError as error:
             raise Given().blame(error, LoadSettings) from None
         finally:

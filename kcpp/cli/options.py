@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kcpp._errors import ModelError, RequestError
+from kcpp._paths import is_remote
 from kcpp._settings import Flags, InputFile, marker_of
 from kcpp.cli.flags import DECLARED, FLAGS, UsageError
 from kcpp.cli.given import Given
@@ -113,8 +114,7 @@ def _without_missing_files(given: Given, note: Note) -> Given:
 
 
 def is_missing(source: str) -> bool:
-    is_remote = is_url(source) or source.lower().startswith("hf:")
-    return not is_remote and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
+    return not is_remote(source) and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
 
 
 def _one_model(sources: Sequence[str], given: Given) -> str:

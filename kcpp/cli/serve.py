@@ -34,7 +34,7 @@ def serve(options: Options, reporter: Reporter, console: Console) -> None:
     if base_config := flags[AdminSettings].base_config:
         read_config(base_config, reporter.note_once)
     loader, tally = ModelLoader(options, reporter), Tally()
-    reporter.on_event = tally.happened
+    reporter.requests.on_event = tally.happened
     with contextlib.ExitStack() as stack:
         # A taken port is reported before any download, but another server is stopped only for a model that exists.
         listener = None

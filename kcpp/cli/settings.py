@@ -30,7 +30,7 @@ class FileSettings(Settings):
     """Write the flags to a .kcpps file and exit."""
     export_template: Annotated[str, Flag("--exporttemplate", "files", "FILE")] = ""
     """Write them to a .kcppt file, without passwords or this computer's hardware settings, and exit."""
-    download_folder: Annotated[str, Flag("--downloaddir", "files", "FOLDER", lasting=True)] = ""
+    download_dir: Annotated[str, Flag("--downloaddir", "files", "FOLDER", lasting=True)] = ""
     """Where to keep downloaded and converted models. Default: kcpp's data folder."""
     no_certify: Annotated[bool, Flag("--nocertify", "files", lasting=True)] = False
     """Download without checking the other server's certificate."""

@@ -19,6 +19,7 @@ from kcpp.server.adapter_list import AdapterList
 from kcpp.server.adapters import AdapterFlags
 from kcpp.server.embedders import Embedders, KeptEmbedder
 from kcpp.server.embeddings import EmbeddingFlags
+from kcpp.server.settings import ServerSettings
 
 
 def plan_adapters(options: Options, model: Path, on_progress: Callable[[Progress], None], note: Note) -> AdapterList:
@@ -69,13 +70,14 @@ def open_embedders(
     paths: dict[str, Path], options: Options, reporter: Reporter, runner: asyncio.Runner, stack: contextlib.ExitStack
 ) -> Embedders:
     """They close with `stack`."""
-    embedders = Embedders(on_done=reporter.embedded)
+    embedders = Embedders(on_done=reporter.requests.embedded)
     if not paths:
         return embedders
     turn_folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="kcpp-turns-"))
     verbose = options.flags[ProgramSettings].debugmode == 1
+    hang_timeout = options.flags[ServerSettings].hang_timeout
     for key, path in paths.items():
-        kept = KeptEmbedder(path, embedder_settings(options, key, turn_folder), verbose, reporter.note)
+        kept = KeptEmbedder(path, embedder_settings(options, key, turn_folder), verbose, hang_timeout, reporter.note)
         stack.callback(lambda each: runner.run(each.close()), kept)
         try:
             runner.run(kept.open())

@@ -16,19 +16,12 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class UnsupportedFlag(Spelled):
-    """`takes` is empty, or N, X or TEXT for a whole number, any number or a word, or choices such as a|b. It may end in
-    ?, + or *. An exported config holds every key: `off` are the values, beside empty ones and 0, that ask for nothing.
-    """
+    """`takes` is empty, or N, X or TEXT for a whole number, any number or a word. It may end in ?, + or *."""
 
     outcome: Outcome
     spellings: str
     takes: str = ""
-    off: tuple[Any, ...] = ()
-    bare: int | None = None
     is_detail: bool = False  # of a feature that another flag turns on
-
-    def is_asked_by(self, value: Any) -> bool:
-        return bool(value) and value not in self.off
 
 
 def _flags(outcome: Outcome, *rows: tuple[Any, ...]) -> list[UnsupportedFlag]:
@@ -90,5 +83,5 @@ def asked_for(outcome: Outcome, values: Mapping[str, Any], typed: set[str]) -> l
     return [
         flag
         for flag in UNSUPPORTED_FLAGS
-        if flag.outcome is outcome and (flag.key in typed if flag.is_detail else flag.is_asked_by(values.get(flag.key)))
+        if flag.outcome is outcome and (flag.key in typed if flag.is_detail else values.get(flag.key))
     ]

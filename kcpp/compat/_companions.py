@@ -69,7 +69,7 @@ class LlamaDiskCache:
 
 @dataclass(frozen=True)
 class LlamaPromptLookupDecoding:
-    """The engine always drafts from the prompt, and chooses its own matches. This sets the longest draft."""
+    """Turns drafting on, and sets the longest draft. The engine chooses its own matches."""
 
     max_ngram_size: int = 2
     num_pred_tokens: int = 10

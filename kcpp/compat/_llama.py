@@ -121,7 +121,7 @@ class Llama(Completions):
         if local_dir_use_symlinks is True:
             raise ValueError("local_dir_use_symlinks=True is not supported.")
         source = f"hf:{repo_id}/{filename}" if filename else f"hf:{repo_id}"
-        with as_value_errors(), load(source, vocabulary_only=True, download_folder=local_dir or cache_dir) as fetched:
+        with as_value_errors(), load(source, vocabulary_only=True, download_dir=local_dir or cache_dir) as fetched:
             return cls(str(fetched.path), **kwargs)
 
     @property

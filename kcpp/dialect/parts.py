@@ -5,10 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
+from kcpp._bounded import check_json_size
+from kcpp._settings import FailsFast
 from kcpp.dialect import media
 
 
-class Part(BaseModel):
+class Part(FailsFast, BaseModel):
     """An object inside a request. As at the top level, null counts as not given."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -36,6 +38,8 @@ def _joined(content: Any) -> Any:
 
 
 def _as_json_text(arguments: Any) -> Any:
+    if isinstance(arguments, str):
+        check_json_size(arguments)  # llama.cpp parses it for the template
     return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments or "{}"
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from kcpp._bounded import load_json, read_small_file
 from kcpp._errors import RequestError
 from kcpp._paths import resource_folder
 
@@ -52,13 +53,13 @@ def _entry(index: int, item: Any) -> Ban:
 def read_ban_file(path: Path) -> list[str | Ban]:
     """A JSON list of entries, or a phrase on each line. Blank lines and those that start with "# " are skipped."""
     try:
-        text = _decode(path.read_bytes())
+        text = _decode(read_small_file(path))
         items = _json_list_in(text, required=path.suffix.lower() == ".json")
         if items is not None:
             return ban_entries(items)
     except OSError as error:
         raise RequestError(f"{path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise RequestError(f"{path}: {error}") from None
     # Text pasted from a web page has no-break spaces, which a model does not write.
     lines = (" ".join(line.split()) for line in text.splitlines())
@@ -82,7 +83,7 @@ def _json_list_in(text: str, required: bool) -> list[Any] | None:
     if not required and not "".join(text[:200].split()).startswith(('["', "[{", "[]", '{"')):
         return None
     try:
-        items = json.loads(text)
+        items = load_json(text)
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON: {error}") from None
     if not isinstance(items, list):

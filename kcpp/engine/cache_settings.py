@@ -7,8 +7,8 @@ from pydantic import Field, field_validator
 
 from kcpp._paths import cache_folder
 from kcpp._settings import Flag, Settings
+from kcpp.engine.placement_settings import MOST_MEBIBYTES
 
-_MOST_MEBIBYTES = 1 << 30
 _USUAL_SLOTS = 5
 
 
@@ -27,16 +27,16 @@ class CacheSettings(Settings):
     """Tokens between the newest of them; older ones lie further apart. Default: 128."""
     state_slots: Annotated[int, Flag("--smartcache", "cache", bare="1")] = Field(_USUAL_SLOTS, ge=0, le=256)
     """Slots for numbered saved states, if more than 1. Default: 5. Conversations are kept with or without this flag."""
-    cache_ram: Annotated[int, Flag("--cacheram --cache-ram", "cache", "MIB")] = Field(-1, ge=-1, le=_MOST_MEBIBYTES)
+    cache_ram: Annotated[int, Flag("--cacheram --cache-ram", "cache", "MIB")] = Field(-1, ge=-1, le=MOST_MEBIBYTES)
     """RAM for checkpoints and conversations outside the pool. Default: half of what is spare, up to 16 GiB."""
     no_disk_cache: Annotated[bool, Flag("--nodiskcache", "cache", lasting=True)] = False
     """Neither write conversations to disk nor read them from it."""
     cache_dir: Annotated[str, Flag("--cachedir", "cache", "FOLDER", lasting=True)] = ""
     """Where the disk cache is. Default: in the user's cache folder."""
-    cache_disk: Annotated[int, Flag("--cachedisk", "cache", "MIB", lasting=True)] = Field(-1, ge=-1, le=_MOST_MEBIBYTES)
+    cache_disk: Annotated[int, Flag("--cachedisk", "cache", "MIB", lasting=True)] = Field(-1, ge=-1, le=MOST_MEBIBYTES)
     """The size of the disk cache, for all models together. Default: a tenth of the free space, up to 32 GiB."""
     cache_writes: Annotated[int, Flag("--cachewrites", "cache", "MIB", lasting=True)] = Field(
-        -1, ge=-1, le=_MOST_MEBIBYTES
+        -1, ge=-1, le=MOST_MEBIBYTES
     )
     """The most to write to the disk cache in an hour. Default: 16 GiB."""
 

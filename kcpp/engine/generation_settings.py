@@ -8,12 +8,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator
 
+from kcpp._bounded import load_json
 from kcpp._settings import INT32_MAX, Aliases, Settings
 from kcpp.engine.adapters import AdapterSettings
 from kcpp.engine.bans import Ban, ban_entries
 
 TokenId = Annotated[int, Field(ge=0, le=INT32_MAX)]
 ReasoningEffort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max", "auto"]
+_MOST_STOP_CHARACTERS = 250_000  # each reply keeps a copy, and searches it at each token
 _EFFORT_SHARES = {"none": 0.0, "minimal": 0.1, "low": 0.25, "medium": 0.5}
 
 
@@ -21,8 +23,8 @@ def _as_list(value: Any) -> Any:
     """A string is the JSON list that it holds, or else one entry; never its letters."""
     if not isinstance(value, str):
         return value
-    with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(items := json.loads(value), list) and all(isinstance(item, str | dict) for item in items):
+    with contextlib.suppress(ValueError):
+        if isinstance(items := load_json(value), list) and all(isinstance(item, str | dict) for item in items):
             return items
     return [value] if value else []
 
@@ -60,6 +62,13 @@ class ReplySettings(Settings):
     def _one_string_is_a_list(cls, stops: Any) -> Any:
         return [stops] if isinstance(stops, str) else stops
 
+    @field_validator("stop_sequence")
+    @classmethod
+    def _is_short_enough(cls, stops: list[str]) -> list[str]:
+        if sum(map(len, stops)) > _MOST_STOP_CHARACTERS:
+            raise ValueError(f"should have at most {_MOST_STOP_CHARACTERS:,} characters in all")
+        return stops
+
 
 class PromptSettings(Settings):
     memory: str = ""
@@ -69,7 +78,7 @@ class PromptSettings(Settings):
     context_overflow: Literal["auto", "trim", "error"] = "auto"
     """What a prompt that is too long gets. `auto` is an error for a chat with tools, and trims any other."""
     cache_prompt: bool = True
-    """If false, nothing is reused or drafted, and the cache is emptied first unless another request is running."""
+    """If false, nothing is reused or drafted, and the pool is emptied first unless another request is running."""
     exact_cache: bool = False
     """Reuse only what a cold read would compute: no shifted or spliced text."""
     cache_key: Annotated[str, Aliases("prompt_cache_key", "user")] = Field("", coerce_numbers_to_str=True)

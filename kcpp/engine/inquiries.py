@@ -23,7 +23,7 @@ _ROOM = 1 << 16
 
 
 async def inquire(question: Callable[..., Result], *arguments: Any) -> Result:
-    """Calls a function of this module in a process of its own. If that dies, the result is an EngineError."""
+    """Calls a module's function in a process of its own. If that dies, the result is an EngineError."""
     inquiry = _Inquiry(await WorkerProcess.start(verbose=False))
     return cast(Result, await inquiry.ask(question, arguments))
 

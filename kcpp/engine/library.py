@@ -33,10 +33,10 @@ class Library:
             raise EngineError(f"The engine is not built, or does not load ({error}). Run `make`.") from None
         keep: list[Any] = []
         folder = self.text_fields(keep, backend_folder=os.fsencode(NATIVE_FOLDER))
-        level = getattr(self.c, f"KCPP_LOG_{log_level.upper()}")
+        level = max(getattr(self.c, f"KCPP_LOG_{log_level.upper()}"), self.c.KCPP_LOG_INFO if verbose else 0)
         limit = getattr(self.c, f"KCPP_CPU_LIMIT_{cpu_limit()}")
         hide_other_gpus()
-        options = self.struct("kcpp_init_options", verbose=verbose, log_level=level, cpu_limit=limit, **folder)
+        options = self.struct("kcpp_init_options", log_level=level, cpu_limit=limit, **folder)
         self.call(self.c.kcpp_init, options)
 
     def struct(self, name: str, /, **fields: Any) -> Any:

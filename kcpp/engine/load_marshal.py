@@ -5,7 +5,6 @@ import typing
 from pathlib import Path
 from typing import Any
 
-from kcpp._settings import Settings
 from kcpp.engine import machine
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.marshal import Marshaller
@@ -18,7 +17,7 @@ _UNQUANTIZED = ("f32", "f16", "bf16", "f8_e4m3")
 
 class LoadMarshaller(Marshaller):
     def model_options(self, path: Path, settings: LoadSettings) -> Any:
-        return self._like(
+        return self._struct_from(
             settings,
             "kcpp_model_options",
             **self._library.text_fields(self._kept, path=os.fsencode(path)),
@@ -40,7 +39,7 @@ class LoadMarshaller(Marshaller):
     def placement(self, settings: PlacementSettings, flash_attention: bool = True) -> Any:
         may_share_type = flash_attention or settings.cache_type in _UNQUANTIZED
         parts = "up_and_gate" if settings.cpu_expert_parts == "upgate" else settings.cpu_expert_parts
-        return self._like(
+        return self._struct_from(
             settings,
             "kcpp_placement",
             split_mode=self._constant("SPLIT", settings.split_mode),
@@ -74,7 +73,7 @@ class LoadMarshaller(Marshaller):
 
     def _weights(self, settings: LoadSettings) -> Any:
         mode = settings.chosen_load_mode()
-        return self._like(
+        return self._struct_from(
             settings,
             "kcpp_weight_options",
             load_mode=self._constant("LOAD", "DIRECT" if mode == "dio" else _LOAD_MODES.get(mode, mode)),
@@ -82,7 +81,7 @@ class LoadMarshaller(Marshaller):
         )
 
     def _compute(self, settings: LoadSettings) -> Any:
-        return self._like(
+        return self._struct_from(
             settings,
             "kcpp_compute_options",
             micro_batch_size=settings.micro_batch_size or 0,
@@ -94,7 +93,9 @@ class LoadMarshaller(Marshaller):
     def _rope(self, settings: LoadSettings) -> Any:
         scale, base = settings.chosen_scale_and_base()
         scaling = self._constant("ROPE", settings.rope_scaling)
-        return self._like(settings, "kcpp_rope_options", rope_scaling=scaling, rope_scale=scale, rope_base=base)
+        return self._struct_from(
+            settings, "kcpp_rope_options", rope_scaling=scaling, rope_freq_scale=scale, rope_freq_base=base
+        )
 
     def _media_options(self, settings: LoadSettings) -> Any:
         return self._struct(
@@ -102,16 +103,11 @@ class LoadMarshaller(Marshaller):
             **self._library.text_fields(self._kept, projector=os.fsencode(settings.mmproj)),
             is_optional=settings.mmproj_was_found,
             on_cpu=settings.mmproj_on_cpu,
-            least_image_tokens=max(settings.least_image_tokens, 0),
-            most_image_tokens=max(settings.most_image_tokens, 0),
-            most_pixels=settings.most_megapixels * 1_000_000,
-            most_seconds=settings.most_audio_seconds,
+            min_image_tokens=max(settings.min_image_tokens, 0),
+            max_image_tokens=max(settings.max_image_tokens, 0),
+            max_pixels=settings.max_megapixels * 1_000_000,
+            max_seconds=settings.max_audio_seconds,
         )
-
-    def _like(self, settings: Settings, name: str, /, **fields: Any) -> Any:
-        """A field that is not given comes from the setting of the same name."""
-        shared = type(settings).model_fields.keys() & self._library.field_names(name)
-        return self._struct(name, **({field: getattr(settings, field) for field in shared} | fields))
 
     def _constant(self, family: str, choice: str) -> int:
         return typing.cast(int, getattr(self._library.c, f"KCPP_{family}_{choice.upper()}"))

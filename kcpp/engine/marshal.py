@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kcpp._errors import RequestError
+from kcpp._settings import Settings
 from kcpp.engine.bans import Ban, text_of
 from kcpp.engine.cache_settings import CacheSettings
 from kcpp.engine.generation_settings import GenerationSettings
@@ -153,9 +154,9 @@ class Marshaller:
         lengths = self._array("size_t", list(map(len, encoded)))
         return self._struct("kcpp_strings", bytes=joined, lengths=lengths, count=len(encoded))
 
-    def _struct_from(self, settings: GenerationSettings, name: str, /, **fields: Any) -> Any:
+    def _struct_from(self, settings: Settings, name: str, /, **fields: Any) -> Any:
         """A field that is not given comes from the setting of the same name."""
-        shared = GenerationSettings.model_fields.keys() & self._library.field_names(name)
+        shared = type(settings).model_fields.keys() & self._library.field_names(name)
         return self._struct(name, **({field: getattr(settings, field) for field in shared} | fields))
 
     def _struct(self, name: str, /, **fields: Any) -> Any:

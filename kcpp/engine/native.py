@@ -89,6 +89,9 @@ class NativeModel:
         self._media.clear()
         self._c.kcpp_model_close(handle)
 
+    def pulse(self) -> int:
+        return int(self._c.kcpp_model_pulse(self._handle))
+
     def tokenize(self, text: str, as_prompt: bool = False) -> list[int]:
         marshaller = Marshaller(self._library, self._media)
         return self.tokenize_bytes(utf8(marshaller.with_marks(text, "prompt")), as_prompt, special=True)

@@ -13,6 +13,7 @@ from kcpp.engine.media import INLINE, Kind, kind_of
 from kcpp.engine.media_settings import MediaSettings
 
 _KEPT_BYTES = 256 << 20
+_KEPT_FILES = 256
 # A small file can decode into megabytes.
 _MOST_BYTES_IN_A_TEXT = 2 << 30
 
@@ -63,7 +64,7 @@ class OpenMedia:
         with self._lock:
             kept = {key: each for key, each in self._kept.items() if key not in used} | used
             excess = sum(each.size for each in kept.values()) - _KEPT_BYTES
-            while excess > 0 and len(kept) > 1:
+            while len(kept) > _KEPT_FILES or (excess > 0 and len(kept) > 1):
                 excess -= kept.pop(next(iter(kept))).size
             self._kept = kept
 

@@ -15,12 +15,12 @@ _NEARLY_WHITE = 224
 
 def as_ppm(file: bytes, settings: MediaSettings) -> bytes:
     """Upright, opaque and scaled down; of an animation, its first frame. Raises ValueError."""
-    limit = f"the limit (--visionmaxmegapixels) is {settings.most_megapixels} million"
+    limit = f"the limit (--visionmaxmegapixels) is {settings.max_megapixels} million"
     try:
         with Image.open(io.BytesIO(file), formats=_FORMATS) as opened:
             size = opened.size
-            fits = opened.width * opened.height <= settings.most_megapixels * 1_000_000
-            picture = _decoded(opened, settings.image_side) if fits else None
+            fits = opened.width * opened.height <= settings.max_megapixels * 1_000_000
+            picture = _decoded(opened, settings.max_image_side) if fits else None
     except Image.DecompressionBombError:
         raise ValueError(f"the image has far too many pixels; {limit}") from None
     except UnidentifiedImageError:

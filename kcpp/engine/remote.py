@@ -1,4 +1,7 @@
-"""A model in a worker process, for asyncio. If llama.cpp aborts there, callers here get an error that says why."""
+"""A model in a worker process, for asyncio. If llama.cpp aborts there, callers here get an error that says why.
+
+Where the model is loaded again, only the requests that were running get that error. All else moves to its successor.
+"""
 
 import asyncio
 import contextlib
@@ -7,13 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self, cast
 
-from kcpp._errors import EngineError, ModelError
+from kcpp._errors import EngineError, KcppError, ModelError
 from kcpp.engine import wire
 from kcpp.engine.adapters import Adapter
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.engine.values import Chat, Event, Finished, FinishReason, ModelInfo, Request, StateInfo, Text
-from kcpp.engine.worker_calls import WorkerCalls
+from kcpp.engine.worker_calls import WorkerCalls, WorkerEndedError
 from kcpp.engine.worker_process import WorkerProcess
+
+_NOT_SERVED = (FinishReason.ERROR, FinishReason.CANCELLED)
+
+
+class LoadCrashedError(ModelError):
+    pass
 
 
 class Observer(Protocol):
@@ -51,12 +60,15 @@ class Generation:
                 on_text(event.text)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Reply:
     request: Request
     generation: Generation
     index: int
     is_observed: bool
+    is_submitted: bool = False
+    has_begun: bool = False
+    is_cancelled: bool = False
 
 
 def _after_a_crash(cause: str) -> str:
@@ -70,28 +82,45 @@ def _after_a_crash(cause: str) -> str:
 class RemoteModel(WorkerCalls):
     info: ModelInfo
 
-    def __init__(self, worker: WorkerProcess, observer: Observer) -> None:
-        super().__init__(worker)
+    def __init__(self, worker: WorkerProcess, observer: Observer, hang_timeout: int) -> None:
+        super().__init__(worker, hang_timeout)
         self._observer = observer
         self._replies: dict[int, _Reply] = {}
+        self._successor: asyncio.Future[RemoteModel | str] | None = None
+        self._handing_over: asyncio.Task[None] | None = None
+        self.has_served = False
 
     @classmethod
-    async def open(cls, path: Path, settings: LoadSettings, observer: Observer, verbose: bool = False) -> Self:
+    async def open(
+        cls, path: Path, settings: LoadSettings, observer: Observer, verbose: bool = False, hang_timeout: int = 0
+    ) -> Self:
         """Cancelling this call ends the worker, however far the load has come."""
-        model = cls(await WorkerProcess.start(verbose or settings.log_level != "none"), observer)
+        model = cls(await WorkerProcess.start(verbose or settings.log_level != "none"), observer, hang_timeout)
         try:
             model.info = await model._call("open", path, settings, verbose)
         except BaseException as error:
             await model.close(gently=False)
             if isinstance(error, ModelError | EngineError):
-                raise ModelError(f"Cannot load {path}: {error}{_after_a_crash(str(error))}") from None
+                kind = LoadCrashedError if isinstance(error, WorkerEndedError) else ModelError
+                raise kind(f"Cannot load {path}: {error}{_after_a_crash(str(error))}") from None
             raise
         return model
 
     async def close(self, gently: bool = True) -> None:
         """Running requests end as cancelled, with their text so far. Then the disk cache is written."""
+        self._watchdog.stop()
+        self.be_succeeded_by("the model was closed")
         await self._worker.end(gently, self._observer.saving)
         await self.wait_for_end()
+
+    def expect_a_successor(self) -> None:
+        """Whoever asks for this must call `be_succeeded_by` or `close` once the worker has ended."""
+        self._successor = asyncio.get_running_loop().create_future()
+
+    def be_succeeded_by(self, model: "RemoteModel | str") -> None:
+        """A text says why there will be none."""
+        if self._successor and not self._successor.done():
+            self._successor.set_result(model)
 
     async def tokenize(self, text: str, as_prompt: bool = False) -> list[int]:
         return list(await self._call("tokenize", text, as_prompt))
@@ -132,8 +161,8 @@ class RemoteModel(WorkerCalls):
         requests = {next(self._ids): each for each in request.replies()}
 
         def cancel() -> None:
-            for request_id in requests.keys() & self._replies.keys():
-                self._worker.send(wire.Call(next(self._ids), "cancel", (request_id,)))
+            for request_id in requests:
+                self._cancel(request_id)
 
         generation = Generation(len(requests), cancel)
         try:
@@ -143,15 +172,61 @@ class RemoteModel(WorkerCalls):
         finally:
             cancel()
 
-    async def _submit(self, request_id: int, reply: _Reply) -> None:
-        def forget_if_refused(answer: asyncio.Future[Any]) -> None:
-            if answer.exception():
-                self._replies.pop(request_id, None)
+    async def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return await super()._call(method, *arguments)
+        except WorkerEndedError:
+            if not self._successor:
+                raise
+        # Only once, since this very call may be the cause.
+        return await (await self._living_successor())._start(method, *arguments)[1]
 
-        _, submitted = self._start("submit", request_id, reply.request)
-        submitted.add_done_callback(forget_if_refused)
+    async def _living_successor(self) -> "RemoteModel":
+        model = self
+        while model._receiver.done() and model._successor:
+            if isinstance(successor := await asyncio.shield(model._successor), str):
+                raise EngineError(successor)
+            model = successor
+        return model
+
+    async def _submit(self, request_id: int, reply: _Reply) -> None:
+        await asyncio.shield((await self._living_successor())._send(request_id, reply))
+
+    def _send(self, request_id: int, reply: _Reply) -> asyncio.Future[None]:
+        """A refusal is the result's exception, or else an event if the request was taken once before."""
+        taken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        taken.add_done_callback(asyncio.Future.exception)  # its caller may have left
+
+        def settle(answer: asyncio.Future[Any]) -> None:
+            error = answer.exception()
+            if not error or isinstance(error, WorkerEndedError):  # then _on_end decides
+                reply.is_submitted = True
+                taken.set_result(None)
+                return
+            if reply.is_submitted:
+                self._deliver(request_id, Finished(FinishReason.ERROR, str(error)))
+            self._replies.pop(request_id, None)
+            taken.set_exception(error)
+
+        self._start("submit", request_id, reply.request)[1].add_done_callback(settle)
         self._replies[request_id] = reply
-        await asyncio.shield(submitted)
+        return taken
+
+    def _cancel(self, request_id: int) -> None:
+        if request_id in self._replies and self._receiver.done():
+            self._deliver(request_id, Finished(FinishReason.CANCELLED))
+        elif request_id in self._replies:
+            self._worker.send(wire.Call(next(self._ids), "cancel", (request_id,)))
+            self._replies[request_id].is_cancelled = True
+        elif self._successor and self._successor.done() and not isinstance(model := self._successor.result(), str):
+            model._cancel(request_id)
+
+    def _has_work(self) -> bool:
+        return bool(self._replies) or super()._has_work()
+
+    def _shows_progress(self, message: Any) -> bool:
+        """A model that hangs still takes requests."""
+        return not (self._replies and isinstance(message, wire.Answer))
 
     def _on_message(self, message: Any) -> None:
         if isinstance(message, wire.Happened):
@@ -160,11 +235,32 @@ class RemoteModel(WorkerCalls):
             self._observer.loading(message.fraction)
 
     def _on_end(self, cause: str) -> None:
-        for request_id in list(self._replies):
+        # A request can bring the model down before its first event gets out. The oldest never waits, so it ran.
+        running = [request_id for request_id, reply in self._replies.items() if reply.has_begun]
+        taken = [
+            key for key, reply in self._replies.items() if reply.is_submitted or not self._watchdog.found_it_frozen
+        ]
+        for request_id in (running or taken[:1]) if self._successor else list(self._replies):
             self._deliver(request_id, Finished(FinishReason.ERROR, cause))
+        for request_id in [request_id for request_id, reply in self._replies.items() if reply.is_cancelled]:
+            self._deliver(request_id, Finished(FinishReason.CANCELLED))
+        if self._replies:
+            self._handing_over = asyncio.create_task(self._hand_over())
+
+    async def _hand_over(self) -> None:
+        try:
+            successor = await self._living_successor()
+            for request_id in list(self._replies):
+                successor._send(request_id, self._replies[request_id])
+                del self._replies[request_id]
+        except KcppError as error:
+            for request_id in list(self._replies):
+                self._deliver(request_id, Finished(FinishReason.ERROR, str(error)))
 
     def _deliver(self, request_id: int, event: Event) -> None:
         reply = self._replies.pop(request_id) if isinstance(event, Finished) else self._replies[request_id]
+        reply.has_begun = True
         reply.generation.deliver(reply.index, event)
         if reply.is_observed:
+            self.has_served |= isinstance(event, Finished) and event.reason not in _NOT_SERVED
             self._observer.happened(request_id, reply.request, event)

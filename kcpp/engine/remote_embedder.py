@@ -15,9 +15,9 @@ class RemoteEmbedder(WorkerCalls):
     info: EmbedderInfo
 
     @classmethod
-    async def open(cls, path: Path, settings: EmbedderSettings, verbose: bool = False) -> Self:
+    async def open(cls, path: Path, settings: EmbedderSettings, verbose: bool = False, hang_timeout: int = 0) -> Self:
         """Cancelling this call ends the worker, however far the load has come."""
-        embedder = cls(await WorkerProcess.start(verbose))
+        embedder = cls(await WorkerProcess.start(verbose), hang_timeout)
         try:
             embedder.info = await embedder._call(wire.OPEN_EMBEDDER, path, settings, verbose)
         except BaseException as error:

@@ -18,9 +18,11 @@ class RopeSettings(Settings):
     """The RoPE frequency scale and, if a second value is given, its base. A scale of 0 leaves both automatic."""
     native_context: Annotated[int, Flag("--overridenativecontext", _GROUP)] = Field(0, ge=0, le=INT32_MAX)
     """Stretch RoPE as if the model had been trained on N tokens, whatever base and scale are given."""
-    rope_base: Annotated[float, Flag("--ropebase --rope-freq-base", _GROUP, "X")] = Field(0, ge=0, le=_LARGEST)
+    rope_freq_base: Annotated[float, Flag("--ropebase --rope-freq-base", _GROUP, "X")] = Field(0, ge=0, le=_LARGEST)
     """The base alone."""
-    rope_scale: Annotated[float, Flag("--ropefreqscale --rope-freq-scale", _GROUP, "X")] = Field(0, ge=0, le=_LARGEST)
+    rope_freq_scale: Annotated[float, Flag("--ropefreqscale --rope-freq-scale", _GROUP, "X")] = Field(
+        0, ge=0, le=_LARGEST
+    )
     """The frequency scale alone: 0.25 stretches the context four times."""
     rope_stretch: Annotated[float, Flag("--ropescale --rope-scale", _GROUP, "X")] = Field(0, ge=0, le=1e6)
     """Its inverse: 4 stretches the context four times."""
@@ -49,7 +51,9 @@ class RopeSettings(Settings):
 
     def chosen_scale_and_base(self) -> tuple[float, float]:
         """0 is automatic. Raises RequestError if two flags give the scale."""
-        if self.rope_scale and self.rope_stretch:
+        if self.rope_freq_scale and self.rope_stretch:
             raise RequestError("cannot be combined with --ropefreqscale", "rope_stretch")
         scale, base, *_ = (*self.rope_config, 0) if self.rope_config[0] else (0, 0)
-        return self.rope_scale or (1 / self.rope_stretch if self.rope_stretch else scale), self.rope_base or base
+        return self.rope_freq_scale or (
+            1 / self.rope_stretch if self.rope_stretch else scale
+        ), self.rope_freq_base or base

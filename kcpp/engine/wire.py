@@ -11,6 +11,12 @@ from kcpp.engine.values import Event
 HEADER_BYTES = 8
 INQUIRE = "inquire"
 OPEN_EMBEDDER = "open_embedder"
+PULSE = "pulse"
+SERVER_VARIABLE = "KCPP_SERVER_PID"  # on Windows, a launcher may stand between the two
+
+# Once its input has closed, a worker has this long to end its requests, and then to write its cache.
+GRACE_SECONDS = 3
+SAVING_SECONDS = 90  # the engine itself gives up after a minute
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
 from kcpp._errors import KcppError
+from kcpp._heap import keep_heap_trimmed
 from kcpp.engine import wire
 from kcpp.engine.embedding_worker import serve_embedder
 from kcpp.engine.native import NativeModel
+from kcpp.engine.orphan_guard import guard_against_orphanhood
 from kcpp.engine.rpc import probe_hosts_when_silent
 
 
@@ -19,6 +21,7 @@ class Outbox:
     def __init__(self, pipe: BinaryIO) -> None:
         self._pipe = pipe
         self._lock = threading.Lock()
+        self.is_saving = threading.Event()
 
     def send(self, message: wire.Answer | wire.Loading | wire.Happened | wire.Saving) -> None:
         with self._lock:
@@ -27,14 +30,19 @@ class Outbox:
 
 
 def read_calls(pipe: BinaryIO) -> Iterator[wire.Call]:
+    """A server that is killed may leave half a call."""
     while header := pipe.read(wire.HEADER_BYTES):
-        yield wire.decode(pipe.read(wire.body_length(header)))
+        body = pipe.read(length := wire.body_length(header))
+        if body and len(body) == length:
+            yield wire.decode(body)
 
 
 def forward_events(model: NativeModel, outbox: Outbox) -> None:
-    with contextlib.suppress(BrokenPipeError):
-        while happened := model.wait_event():
+    while happened := model.wait_event():
+        with contextlib.suppress(BrokenPipeError):
             outbox.send(wire.Happened(*happened))
+    outbox.is_saving.set()
+    with contextlib.suppress(BrokenPipeError):
         outbox.send(wire.Saving())
 
 
@@ -51,6 +59,9 @@ class Dispatcher:
             if submitting := self._submitting.get(request_id):
                 submitting.add_done_callback(lambda _: self._model.cancel(request_id))
             self._model.cancel(request_id)
+            return
+        if call.method == wire.PULSE:  # the threads may all be taken
+            self._answer(call)
             return
         running = self._threads.submit(self._answer, call)
         if call.method == "submit":
@@ -97,7 +108,10 @@ def main() -> None:
     messages = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     with contextlib.suppress(BrokenPipeError), os.fdopen(messages, "wb") as pipe:
-        serve(read_calls(sys.stdin.buffer), Outbox(pipe))
+        outbox = Outbox(pipe)
+        guard_against_orphanhood(outbox.is_saving)
+        keep_heap_trimmed()
+        serve(read_calls(sys.stdin.buffer), outbox)
 
 
 if __name__ == "__main__":

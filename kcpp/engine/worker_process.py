@@ -2,18 +2,19 @@
 
 import asyncio
 import contextlib
+import os
 import signal
 import subprocess
 import sys
+import time
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Callable
 from typing import Any, Self
 
+import psutil
+
 from kcpp._program import own_environment, worker_command
 from kcpp.engine import wire
-
-_GRACE_SECONDS = 3
-_SAVING_SECONDS = 90  # the engine itself gives up after a minute
 
 
 class WorkerProcess:
@@ -23,6 +24,7 @@ class WorkerProcess:
         assert process.stderr
         self._process, self._input, self._output = process, process.stdin, process.stdout
         self._is_saving = False
+        self._why_killed = ""
         self._last_words = asyncio.create_task(_last_line_of(process.stderr, verbose))
 
     @classmethod
@@ -32,7 +34,7 @@ class WorkerProcess:
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env=own_environment(),
+            env=own_environment() | {wire.SERVER_VARIABLE: str(os.getpid())},
             start_new_session=True,  # Ctrl+C is for the server, which then ends the worker in order
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
@@ -52,8 +54,23 @@ class WorkerProcess:
                 else:
                     yield message
 
+    def activity(self) -> float:
+        """A number that changes while the process computes or waits for the disk."""
+        with contextlib.suppress(psutil.Error):
+            tree = [process := psutil.Process(self._process.pid), *(process.children() if psutil.WINDOWS else ())]
+            if process.status() != psutil.STATUS_DISK_SLEEP:
+                return sum(sum(each.cpu_times()[:2]) for each in tree)
+        return time.monotonic()
+
+    def kill(self, why: str = "") -> None:
+        self._why_killed = self._why_killed or why
+        with contextlib.suppress(ProcessLookupError):
+            self._process.kill()
+
     async def cause_of_end(self) -> str:
         status = await self._process.wait()
+        if self._why_killed:
+            return self._why_killed
         how = f"exit status {status}" if status >= 0 else (signal.strsignal(-status) or f"signal {-status}").lower()
         last_words = await self._last_words
         if "Remote RPC server crashed" in last_words:
@@ -64,13 +81,12 @@ class WorkerProcess:
         """A worker that hangs is killed soon, and one that is writing its cache is given time."""
         self._input.close()
         try:
-            if gently and not await self._ends_within(_GRACE_SECONDS) and self._is_saving:
+            if gently and not await self._ends_within(wire.GRACE_SECONDS) and self._is_saving:
                 self._is_saving = False  # whoever asks again has waited long enough
                 on_slow_saving()
-                await self._ends_within(_SAVING_SECONDS)
+                await self._ends_within(wire.SAVING_SECONDS)
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
+            self.kill()
 
     async def _ends_within(self, seconds: float) -> bool:
         with contextlib.suppress(TimeoutError):

@@ -7,16 +7,16 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from kcpp.cli.given import PASSWORD_VARIABLES
 from kcpp.launcher.form import plain
 
 # Other users of the computer can read a command line, and people paste one when they ask for help.
-_IN_THE_ENVIRONMENT = {"password": "KCPP_PASSWORD", "adminpassword": "KCPP_ADMINPASSWORD"}
 
 
 def arguments_for(values: Mapping[str, Any]) -> list[str]:
     arguments = []
     for key, value in values.items():
-        if key in _IN_THE_ENVIRONMENT or value is False:
+        if key in PASSWORD_VARIABLES or value is False:
             continue
         if value is True:
             arguments.append(f"--{key}")
@@ -30,10 +30,10 @@ def arguments_for(values: Mapping[str, Any]) -> list[str]:
 
 
 def secrets_in(values: Mapping[str, Any]) -> dict[str, str]:
-    return {name: values[key] for key, name in _IN_THE_ENVIRONMENT.items() if key in values}
+    return {name: values[key] for key, name in PASSWORD_VARIABLES.items() if key in values}
 
 
 def command_line(values: Mapping[str, Any]) -> str:
-    hidden = [word for key in _IN_THE_ENVIRONMENT if key in values for word in (f"--{key}", "YOUR_PASSWORD")]
+    hidden = [word for key in PASSWORD_VARIABLES if key in values for word in (f"--{key}", "YOUR_PASSWORD")]
     words = ["kcpp", *arguments_for(values), *hidden]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

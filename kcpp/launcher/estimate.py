@@ -1,10 +1,8 @@
-"""What a model is, and the memory that serving it would take. These calls are slow, and llama.cpp runs in a worker."""
+"""The memory that serving a model would take. These calls are slow, and llama.cpp runs in a worker."""
 
 import asyncio
 import contextlib
 import os
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +10,6 @@ from typing import Any, Self
 
 import psutil
 
-import otherarch
 from kcpp._errors import KcppError, ModelError
 from kcpp.cli.flags import FLAGS
 from kcpp.cli.given import Given
@@ -25,22 +22,15 @@ from kcpp.engine.backends import BackendSettings, built_gpus
 from kcpp.engine.inquiries import estimate_memory, inquire, list_devices
 from kcpp.engine.load_settings import LoadSettings
 from kcpp.launcher.catalogue import Room
+from kcpp.launcher.facts import Facts
 from kcpp.launcher.shelf import local_file
-from kcpp.models import FileKind, GgufFile, Progress, find_projector, inspect_gguf
+from kcpp.models import Progress, find_projector
 from kcpp.server.embeddings import EmbeddingFlags
 
 # The server's and the worker's Python, their libraries and a vocabulary. docs/launcher.md has the measurement.
 PROGRAM_BYTES = 150_000_000
 _WORKER_BYTES = PROGRAM_BYTES // 2
 _EMBEDDERS = ("embeddingsmodel", "rerankmodel")
-
-
-@dataclass(frozen=True)
-class Facts:
-    path: Path
-    size: int
-    quantization: str
-    trained_context: int
 
 
 @dataclass(frozen=True)
@@ -75,28 +65,6 @@ def room() -> Room:
     ram, gpu = machine.available_memory(), sum(device.free for device in devices)
     shares_the_ram = "metal" in built_gpus()
     return Room(max(0, ram - gpu), min(ram, gpu)) if shares_the_ram else Room(ram, gpu)
-
-
-def facts_of(source: str) -> Facts | None:
-    """None for a model that must be downloaded or converted first. Raises ModelError for a file that will not do."""
-    path = local_file(source)
-    if path is None or path.is_dir():
-        return None
-    with contextlib.suppress(OSError), path.open("rb") as start:
-        if otherarch.is_legacy(start.read(8)):
-            return None
-    file = inspect_gguf(path, FileKind.TEXT_MODEL)
-    trained = file.setting("context_length")
-    return Facts(file.path, file.size, _quantization(file), trained if isinstance(trained, int) else 0)
-
-
-def _quantization(file: GgufFile) -> str:
-    from gguf import LlamaFileType
-
-    with contextlib.suppress(KeyError, ValueError):
-        return re.sub("^(MOSTLY|ALL)_", "", LlamaFileType(file.metadata["general.file_type"]).name)
-    types = Counter(tensor.type_name for tensor in file.tensors if len(tensor.shape) > 1)
-    return types.most_common(1)[0][0] if types else ""
 
 
 def bearing_on_memory(values: Mapping[str, Any]) -> dict[str, Any]:

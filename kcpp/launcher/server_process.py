@@ -22,7 +22,7 @@ from kcpp.server.listener import Listener, ListenError, PortInUseError
 
 SECONDS_TO_STOP = 100  # the server may write its cache for a minute and a half
 _PORTS_TO_TRY = 20
-_SPEEDS = re.compile(r"#\d+ .*prompt .*? ([\d,]+)/s \| reply .*? ([\d,.]+)/s \|")
+_SPEEDS = re.compile(r"#\d+ .*prompt .*? ([\d,]+)/s \| reply .*? ([\d,.]+)/s[ ,]")
 
 
 class Phase(Enum):

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from kcpp._errors import KcppError
+from kcpp._paths import is_remote
 from kcpp.cli.config_file import read_config, write_config
 from kcpp.cli.flags import UsageError
 from kcpp.cli.given import Given
 from kcpp.cli.unsupported_flags import Outcome, asked_for
 from kcpp.launcher.form import SETTINGS
 from kcpp.launcher.remembered import Remembered
-from kcpp.launcher.shelf import is_remote
 
 
 def checked(key: str, value: Any) -> Any:

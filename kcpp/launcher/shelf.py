@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.request import url2pathname
 
 from kcpp._errors import ModelError
+from kcpp._paths import is_remote
 from kcpp.cli.wording import size
 from kcpp.launcher.catalogue import Entry, Fit, Room, best_first, catalogue
 from kcpp.launcher.finding import Found, name_of
@@ -26,10 +27,6 @@ class Choice:
     size: int = 0
     verdict: str = ""
     entry: Entry | None = None
-
-
-def is_remote(source: str) -> bool:
-    return is_url(source) or source.lower().startswith("hf:")
 
 
 def local_file(source: str) -> Path | None:
@@ -60,7 +57,7 @@ def source_from(typed: str) -> str:
 def choice_of(source: str, section: str = "") -> Choice:
     if not is_remote(source):
         return Choice(source, name_of(Path(source)), section, str(Path(source).parent))
-    shown = without_secrets(source) if is_url(source) else source
+    shown = without_secrets(source)
     return Choice(source, name_of(Path(shown.rstrip("/").rpartition("/")[2])), section, shown)
 
 

@@ -10,7 +10,7 @@ import otherarch
 from kcpp._errors import ModelError
 from kcpp.models._conversion import Conversion
 from kcpp.models._hub import fetch_peft_folder
-from kcpp.models._hub_source import PREFIX, HubSource
+from kcpp.models._hub_source import HubSource
 from kcpp.models._inspection import FileKind, inspect_gguf
 from kcpp.models._progress import Progress, Report
 from kcpp.models._resolve import ResolvedModel, reporting, resolve
@@ -46,8 +46,7 @@ def resolve_adapter(
 
 
 def _peft_folder(source: str, report: Report) -> tuple[Path | None, str]:
-    if source.strip().lower().startswith(PREFIX):
-        on_hub = HubSource.parse(source.strip())
+    if on_hub := HubSource.of(source):
         return fetch_peft_folder(on_hub, report), on_hub.repository.rpartition("/")[2]
     path = Path(os.path.abspath(os.path.expanduser(source)))  # noqa: PTH100, PTH111
     folder = path.parent if path.name in (otherarch.LORA_SETTINGS, otherarch.LORA_WEIGHTS) else path

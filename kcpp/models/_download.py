@@ -7,7 +7,9 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -18,10 +20,11 @@ from kcpp._errors import ModelError
 from kcpp.models._gguf_file import START_BYTES, check_start
 from kcpp.models._http import Client, TransientError
 from kcpp.models._progress import DOWNLOADING, Progress, Report
-from kcpp.models._store import locked, read_record, write_record
+from kcpp.models._store import locked, models_folder, read_record, write_record
 
 _CHUNK_BYTES = 1 << 17
 _HASH_BYTES = 1 << 22
+_SECONDS_UNTIL_ABANDONED = 30 * 86400
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ def download_all(
     if total is None and all(download.size is not None for download in downloads):
         total = sum(download.size or 0 for download in downloads)
     if missing := [download for download in downloads if not download.path.is_file()]:
+        _remove_abandoned(but={each.path.parent for each in missing})
         to_come = (max((each.size or 0) - _size_of(_partial_of(each.path)), 0) for each in missing)
         _check_space(missing[0].path, sum(to_come), name)
     finished = 0
@@ -56,6 +60,16 @@ def download_all(
                 if not download.path.is_file():
                     transfer.run()
         finished += download.path.stat().st_size
+
+
+def _remove_abandoned(but: set[Path]) -> None:
+    """A signed address that was renewed, or a file that changed on the hub, leaves its half in another folder."""
+    with suppress(OSError):
+        for record in (each for kind in ("hub/*", "web") for each in models_folder().glob(f"{kind}/*/*.resume")):
+            paths = [path for path in (record.with_suffix(".part"), record) if path.exists()]
+            if record.parent not in but and time.time() - paths[0].stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                for path in paths:
+                    path.unlink()
 
 
 def _partial_of(path: Path) -> Path:

@@ -83,7 +83,7 @@ def fetch_peft_folder(source: HubSource, report: Report) -> Path | None:
     from kcpp.models._download import download_all
     from kcpp.models._hub_api import fetch_listing, hub_client
 
-    with hub_client(source.label) as client:
+    with hub_client(source.label).reporting(report) as client:
         listing = fetch_listing(client, source.repository)
         store_listing(source.repository, listing)
         if choice := _peft_files(listing):
@@ -114,7 +114,7 @@ def fetch_projector(source: HubSource, report: Report) -> Path | None:
         from kcpp.models._download import Download, download_all
         from kcpp.models._hub_api import file_url, hub_client
 
-        with hub_client(source.label) as client:
+        with hub_client(source.label).reporting(report) as client:
             url = file_url(source.repository, listing.commit, file.path)
             download_all(client, [Download(url, path, file.size, file.sha256, pinned=True)], path.stem, report)
     return path
@@ -174,7 +174,7 @@ def _fetch(source: HubSource, report: Report, is_at_hand: _Test) -> _Choice:
     from kcpp.models._download import download_all
     from kcpp.models._hub_api import fetch_listing, hub_client
 
-    with hub_client(source.label) as client:
+    with hub_client(source.label).reporting(report) as client:
         listing = fetch_listing(client, source.repository)
         choice = choose(source, listing)
         store_listing(source.repository, listing)

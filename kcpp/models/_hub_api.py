@@ -14,13 +14,13 @@ from kcpp.models._hub_source import endpoint, is_on_hub
 
 # To a stranger the hub answers 401 for a repository that does not exist, too.
 _DENIED = "Check the name. For a gated or private model, get access on its page and set HF_TOKEN to your token."
+_LIMITED = "Hugging Face allows more requests to those who set HF_TOKEN."
 
 
 def hub_client(label: str) -> Client:
     timeout = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
-    return Client(
-        label, get_token(), _DENIED, int(timeout) if timeout.isdecimal() and int(timeout) else TIMEOUT_SECONDS
-    )
+    seconds, token = int(timeout) if timeout.isdecimal() and int(timeout) else TIMEOUT_SECONDS, get_token()
+    return Client(label, token, _DENIED, seconds, "" if token else _LIMITED)
 
 
 def file_url(repository: str, commit: str, path: str) -> str:

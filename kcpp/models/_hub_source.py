@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -36,6 +37,16 @@ class HubSource:
                 f"{source!r} is not a model name. Write hf:OWNER/REPO, hf:OWNER/REPO:QUANT or hf:OWNER/REPO/FILE."
             )
         return HubSource(name["repository"], name["file"], name["quant"] and name["quant"].upper())
+
+    @staticmethod
+    def of(source: str) -> "HubSource | None":
+        """None for a source that is somewhere else."""
+        if (source := source.strip()).lower().startswith(PREFIX):
+            return HubSource.parse(source)
+        with suppress(ValueError):  # whoever fetches it says what is wrong with the address
+            if is_on_hub(address := urlsplit(source)):
+                return HubSource.from_url(address)
+        return None
 
     @staticmethod
     def from_url(address: SplitResult) -> "HubSource | None":

@@ -3,19 +3,17 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import otherarch
 from kcpp.models._conversion import is_old, named_errors
 from kcpp.models._hub import download_hub
-from kcpp.models._hub_source import PREFIX, HubSource, is_on_hub
+from kcpp.models._hub_source import HubSource
 from kcpp.models._progress import CONVERTING, Progress, Report
 from kcpp.models._resolve import find, reporting
 from kcpp.models._store import locked
-from kcpp.models._web import is_url
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Original:
 def find_original(source: str, on_progress: Callable[[Progress], None]) -> Original:
     """As `resolve`, but nothing is converted."""
     with reporting(on_progress) as report:
-        if on_hub := _hub_source(source.strip()):
+        if on_hub := HubSource.of(source.strip()):
             path = download_hub(on_hub, report)
             usual_type = on_hub.quant or otherarch.DEFAULT_OUTPUT_TYPE
             return Original(on_hub.label, path, usual_type if path.is_dir() else otherarch.AS_STORED)
@@ -54,15 +52,6 @@ def find_original(source: str, on_progress: Callable[[Progress], None]) -> Origi
             return Original(str(folder), folder, otherarch.DEFAULT_OUTPUT_TYPE)
         path = find(source, report)
         return Original(str(path), path)
-
-
-def _hub_source(source: str) -> HubSource | None:
-    if source.lower().startswith(PREFIX):
-        return HubSource.parse(source)
-    with suppress(ValueError):  # `find` says what is wrong with the address
-        if is_url(source) and is_on_hub(address := urlsplit(source)):
-            return HubSource.from_url(address)
-    return None
 
 
 @contextmanager

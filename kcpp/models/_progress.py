@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 DOWNLOADING = "Downloading"
 CONVERTING = "Converting"
+WAITING = "Waiting for the server of"
 
 
 @dataclass(frozen=True)

@@ -80,4 +80,6 @@ def _disk_error(error: OSError) -> ModelError:
     store, cause = models_folder(), error.strerror or error
     if error.filename and not (Path(error.filename).is_relative_to(store) or store.is_relative_to(error.filename)):
         return ModelError(f"Cannot read {error.filename}: {cause}. Check the path and its permissions.")
-    return ModelError(f"Cannot store the model in {store}: {cause}. Fix that, or set KCPP_HOME to another folder.")
+    return ModelError(
+        f"Cannot store the model in {store}: {cause}. Fix that, or choose another folder with --downloaddir."
+    )

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from kcpp._files import write_whole
 from kcpp._paths import data_folder
 from kcpp.models._preferences import chosen_folder
 
@@ -43,10 +44,7 @@ def read_record(path: Path) -> dict[str, Any] | None:
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
-    """The caller holds the lock of the record's folder."""
-    partial = path.with_name(path.name + ".part")
-    partial.write_text(json.dumps({"format": FORMAT, **record}), encoding="utf-8")
-    partial.replace(path)
+    write_whole(path, json.dumps({"format": FORMAT, **record}).encode())
 
 
 @contextmanager

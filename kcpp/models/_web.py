@@ -4,23 +4,23 @@ import re
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from kcpp._bounded import LARGEST_SMALL_FILE
 from kcpp._errors import ModelError
+from kcpp._files import write_whole
 from kcpp.models._gguf_file import checked_first_part, part_names
 from kcpp.models._hub import resolve_hub
 from kcpp.models._hub_source import HubSource, is_on_hub
 from kcpp.models._progress import Report
-from kcpp.models._store import key, locked, models_folder, safe_name
-
-_MOST_FILE_BYTES = 64 << 20
+from kcpp.models._store import key, models_folder, safe_name
 
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def without_secrets(url: str) -> str:
-    """Passwords and signed queries stay out of messages, which people paste into bug reports."""
-    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url)[0], count=1)
+def without_secrets(source: str) -> str:
+    """An address's password and signed query stay out of messages, which people paste into bug reports."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", source)[0], count=1) if is_url(source) else source
 
 
 def fetch_file(url: str) -> Path:
@@ -37,18 +37,17 @@ def fetch_file(url: str) -> Path:
         with client.get(address.geturl()) as response:
             for chunk in response.iter_content(1 << 16):
                 data += chunk
-                if len(data) > _MOST_FILE_BYTES:
-                    raise client.failure(f"it is larger than {_MOST_FILE_BYTES >> 20} MB", "Check the address.")
+                if len(data) > LARGEST_SMALL_FILE:
+                    raise client.failure(f"it is larger than {LARGEST_SMALL_FILE >> 20} MB", "Check the address.")
         return data
 
     with hub_client(label) if on_hub else Client(label) as client:
         data = client.retry(attempt, lambda: 0)
     path = models_folder() / "web" / key(url) / safe_name(unquote(address.path.rpartition("/")[2]))
-    partial = path.with_name(f"{path.name}.part")
     try:
-        with locked(path.parent, lambda: None):
-            partial.write_bytes(data)
-            return partial.replace(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, data)
+        return path
     except OSError as error:
         raise ModelError(f"Cannot store {label} in {path.parent}: {error.strerror}.") from None
 
@@ -79,7 +78,7 @@ def resolve_url(url: str, report: Report) -> Path:
 
         downloads = [Download(part.geturl(), path) for part, path in zip(parts, paths, strict=True)]
         with hub_client(without_secrets(url)) if on_hub else Client(without_secrets(url)) as client:
-            download_all(client, downloads, paths[0].stem, report)
+            download_all(client.reporting(report), downloads, paths[0].stem, report)
     return checked_first_part(paths[0])
 
 

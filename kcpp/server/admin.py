@@ -10,6 +10,7 @@ from kcpp._settings import Aliases, Settings
 from kcpp.server.admin_folder import INITIAL_MODEL, UNLOAD_MODEL
 from kcpp.server.bodies import read_body
 from kcpp.server.described import described
+from kcpp.server.routing import is_proxied
 from kcpp.server.settings import ServerSettings
 from kcpp.server.state import STATE
 
@@ -31,7 +32,7 @@ class _SwapFields(Settings):
 @described("Admin", gives=["story.kcpps", INITIAL_MODEL, UNLOAD_MODEL])
 async def list_options(request: web.Request) -> web.Response:
     """The names that can be swapped in."""
-    return web.json_response(request.app[STATE].admin_folder.names())
+    return web.json_response(await asyncio.to_thread(request.app[STATE].admin_folder.names))
 
 
 @routes.post("/api/admin/reload_config")
@@ -40,7 +41,7 @@ async def reload_config(request: web.Request) -> web.Response:
     """Swaps the model once the running replies have ended. Later requests wait for the new one."""
     state = request.app[STATE]
     fields = _SwapFields.parse(await read_body(request))
-    swap = state.keeper.swap(state.admin_folder.choose(fields.filename, fields.baseconfig))
+    swap = state.keeper.swap(await asyncio.to_thread(state.admin_folder.choose, fields.filename, fields.baseconfig))
     if fields.wait and (failure := await asyncio.shield(swap)):
         raise web.HTTPServiceUnavailable(text=failure)
     return web.json_response({"success": True})
@@ -53,9 +54,7 @@ async def shutdown(request: web.Request) -> web.Response:
     state = request.app[STATE]
     if not state.flags[ServerSettings].single_instance:
         raise web.HTTPForbidden(text="Only a server that was started with --singleinstance stops on request")
-    # What a proxy on this computer passes on comes from loopback too.
-    is_proxied = "Forwarded" in request.headers or "X-Forwarded-For" in request.headers
-    if is_proxied or not ipaddress.ip_address(request.remote or "0.0.0.0").is_loopback:
+    if is_proxied(request) or not ipaddress.ip_address(request.remote or "0.0.0.0").is_loopback:
         raise web.HTTPForbidden(text="Only a program on the server's own computer can stop it")
     state.asked_to_stop.set()
     return web.json_response({"success": True})

@@ -10,12 +10,14 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.log import server_logger
 from aiohttp.typedefs import Handler
 
+from kcpp._heap import keep_heap_trimmed
 from kcpp.server.access import require_key
 from kcpp.server.errors import explain_errors
 from kcpp.server.listener import Listener
 from kcpp.server.modules import MODULES
 from kcpp.server.origins import Origins
 from kcpp.server.settings import ServerSettings
+from kcpp.server.slow_clients import end_stalled_uploads, send_large_answers
 from kcpp.server.state import STATE, ServerState, release_model
 
 _MEGABYTE = 1 << 20
@@ -45,7 +47,15 @@ def create_app(state: ServerState) -> web.Application:
     origins = Origins(state.flags, state.note)
     app = web.Application(
         client_max_size=state.flags[ServerSettings].max_request_size * _MEGABYTE,
-        middlewares=[explain_errors, origins.check, require_key, _name_the_size_limit, release_model],
+        middlewares=[
+            explain_errors,
+            send_large_answers,
+            end_stalled_uploads,
+            origins.check,
+            require_key,
+            _name_the_size_limit,
+            release_model,
+        ],
     )
     app[STATE] = state
     app.on_response_prepare.extend([_add_common_headers, origins.add_headers])
@@ -60,6 +70,7 @@ def create_app(state: ServerState) -> web.Application:
 async def serving(state: ServerState, listener: Listener, tls: SSLContext | None) -> AsyncIterator[None]:
     """Leaving the block closes the model, so that running replies end in good form with their text so far."""
     server_logger.addFilter(_is_our_fault)
+    keep_heap_trimmed()
     runner = web.AppRunner(create_app(state), handler_cancellation=True, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -1,12 +1,12 @@
 """Reads a request's JSON, and the parts of it that the dialects have in common."""
 
-import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from aiohttp import web
 
+from kcpp._bounded import JsonLimitError, load_json
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
 from kcpp.dialect.chat_fields import ChatFields
@@ -30,9 +30,9 @@ _NUMBERS = {
 
 def parse_object(data: str | bytes, what: str) -> Body:
     try:
-        value = json.loads(data)
-    except RecursionError:
-        raise RequestError(f"{what} is nested too deeply") from None
+        value = load_json(data)
+    except JsonLimitError as error:
+        raise RequestError(f"{what} {error}") from None
     except ValueError as error:
         raise RequestError(f"{what} is not valid JSON: {error}") from None
     if not isinstance(value, dict):

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 
-from kcpp._errors import EngineError
 from kcpp.dialect.counts import total
 from kcpp.dialect.pieces import Piece, PieceMaker
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.remote import Generation
 from kcpp.engine.values import Event, Finished, FinishReason, Reading, Usage
+from kcpp.server.errors import BrokenReplyError
 from kcpp.server.jobs import Job
 from kcpp.server.state import Served
 
@@ -79,7 +79,7 @@ class Choices:
             if isinstance(event, Finished):
                 self._endings[index] = event
                 if raising and event.reason is FinishReason.ERROR:
-                    raise EngineError(event.detail)
+                    raise BrokenReplyError(event.detail, self._job.text)
             if piece := self._makers[index].piece_for(event):
                 yield piece
 

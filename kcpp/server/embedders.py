@@ -17,10 +17,12 @@ class KeptEmbedder:
 
     info: EmbedderInfo
 
-    def __init__(self, path: Path, settings: EmbedderSettings, verbose: bool, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, path: Path, settings: EmbedderSettings, verbose: bool, hang_timeout: int, note: Callable[[str], None]
+    ) -> None:
         self.name = path.stem
         self.settings = settings
-        self._path, self._verbose, self._note = path, verbose, note
+        self._path, self._verbose, self._hang_timeout, self._note = path, verbose, hang_timeout, note
         self._opening = asyncio.Lock()
         self._remote: RemoteEmbedder | None = None
 
@@ -30,7 +32,8 @@ class KeptEmbedder:
                 self._note(f"Loading {self.name} again, since {await self._remote.wait_for_end()}.")
                 self._remote = None
             if not self._remote:
-                self._remote = await RemoteEmbedder.open(self._path, self.settings, self._verbose)
+                _restore_turn_folder(self.settings)
+                self._remote = await RemoteEmbedder.open(self._path, self.settings, self._verbose, self._hang_timeout)
                 self.info = self._remote.info
             return self._remote
 
@@ -55,12 +58,19 @@ class Embedders:
         clock = asyncio.get_running_loop().time
         started = clock()
         if beside and beside is not self._takes_turns and _uses_the_cpu(beside):
+            _restore_turn_folder(embedder.settings)
             with contextlib.suppress(EngineError):  # it has just been closed, and computes no more
                 await beside.model.take_turns(embedder.settings.turn_folder)
             self._takes_turns = beside
         result = await (await embedder.open()).embed(request)
         self.on_done(request, result, clock() - started)
         return result
+
+
+def _restore_turn_folder(settings: EmbedderSettings) -> None:
+    """Some systems clear their temporary files after a few days."""
+    with contextlib.suppress(OSError):
+        Path(settings.turn_folder).mkdir(0o700)
 
 
 def _uses_the_cpu(served: Served) -> bool:

@@ -7,13 +7,21 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from kcpp._errors import ContextLengthError, KcppError, RequestError
+from kcpp._errors import ContextLengthError, EngineError, KcppError, RequestError
 
 Json = dict[str, Any]
 
 _CLOSED_BY_CLIENT = 499
 _MAKE_ROOM = "Shorten it, or raise --contextsize and any max_context_length or num_ctx of the request"
 _KEPT_HEADERS = ("Allow", "Retry-After", "WWW-Authenticate")
+
+
+class BrokenReplyError(EngineError):
+    """Carries the first reply's text so far, which a client that does not stream has not seen."""
+
+    def __init__(self, cause: str, partial_text: str) -> None:
+        super().__init__(cause)
+        self.partial_text = partial_text
 
 
 @dataclass(frozen=True)
@@ -23,13 +31,14 @@ class Failure:
     param: str | None = None
     overflow: ContextLengthError | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    partial_text: str = ""
 
     @classmethod
     def of(cls, error: KcppError | web.HTTPError) -> "Failure":
         if isinstance(error, RequestError):
             return cls(400, str(error), error.field, error if isinstance(error, ContextLengthError) else None)
         if isinstance(error, KcppError):
-            return cls(500, str(error))
+            return cls(500, str(error), partial_text=error.partial_text if isinstance(error, BrokenReplyError) else "")
         headers = {name: error.headers[name] for name in _KEPT_HEADERS if name in error.headers}
         return cls(error.status, error.text or error.reason, headers=headers)
 
@@ -90,6 +99,10 @@ _OLLAMA_ROUTES = (
 
 
 def error_body(request: web.Request, failure: Failure) -> Json:
+    return _in_the_dialect(request, failure) | ({"partial_text": failure.partial_text} if failure.partial_text else {})
+
+
+def _in_the_dialect(request: web.Request, failure: Failure) -> Json:
     """By the path, since a request may fail before it has a route."""
     path = request.path.rstrip("/")
     if path.endswith(("/messages", "/messages/count_tokens")) or "anthropic-version" in request.headers:

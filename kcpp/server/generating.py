@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -45,6 +46,8 @@ async def generating(
         given = _keyed_by_address(settings_in(body, served.defaults.settings), request.remote)
         if len(prompts) * given.n > _MOST_REPLIES:
             raise RequestError(f"asks for more than {_MOST_REPLIES} replies in all; send fewer at a time", "prompt")
+        if len(prompts) > 1 and (body.get("images") or body.get("audio") or given.memory):
+            _require_room_for_copies(request, body, len(prompts))
         prepared = [await _prepare(served, body, prompt, given, open_ended) for prompt in prompts]
         settings = prepared[0][1]
         echoes = [await _echo(served, prompt) if settings.echo else "" for prompt in prompts]
@@ -65,6 +68,12 @@ async def generating(
                 state.grammars.note(request.remote, settings, produced)
 
 
+def _require_room_for_copies(request: web.Request, body: Body, prompts: int) -> None:
+    shared = len(json.dumps([body.get(name) for name in ("images", "audio", "memory")]))
+    if prompts * shared > request.client_max_size:
+        raise RequestError("with the files and memory for each, is more than --maxrequestsize; send fewer", "prompt")
+
+
 async def _give_back_when_written(request: web.Request, choices: Choices) -> None:
     await choices.written()
     await give_model_back(request)
@@ -72,7 +81,7 @@ async def _give_back_when_written(request: web.Request, choices: Choices) -> Non
 
 async def count_tokens(request: web.Request, body: Body, chat: Chat) -> int:
     served = await use_model(request, body)
-    chat = _with_default_effort(served, body, await formatted_chat(served, body, chat))
+    chat = _with_default_effort(served, body, formatted_chat(served, body, chat))
     return len(await served.model.tokenize_chat(for_model(chat, served.info)))
 
 

@@ -3,6 +3,7 @@
 from kcpp.engine.generation_settings import GenerationSettings
 
 _MOST_CALLERS = 64
+_LONGEST_TEXT = 1 << 20  # past it, the grammar starts anew
 
 
 class GrammarHistory:
@@ -16,7 +17,7 @@ class GrammarHistory:
     def note(self, address: str | None, settings: GenerationSettings, text: str) -> None:
         if settings.grammar_text:
             self._last.pop(address, None)
-            self._last[address] = (_identity(settings), text)
+            self._last[address] = (_identity(settings), text if len(text) <= _LONGEST_TEXT else "")
             if len(self._last) > _MOST_CALLERS:
                 del self._last[next(iter(self._last))]
 

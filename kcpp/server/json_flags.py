@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BeforeValidator
 
+from kcpp._bounded import JsonLimitError, load_json, read_small_file
 from kcpp._errors import RequestError
 
 EMBEDDED_JSON = BeforeValidator(lambda value: json.dumps(value) if isinstance(value, dict | list) else value)
@@ -26,17 +27,17 @@ def _refuse_constant(word: str) -> None:
 def parse_json(data: str | bytes) -> Any:
     """Bytes may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     try:
-        return json.loads(data, parse_constant=_refuse_constant)
+        return load_json(data, parse_constant=_refuse_constant)
     except UnicodeDecodeError:
         raise RequestError("is not UTF-8; save it as UTF-8") from None
-    except RecursionError:
-        raise RequestError("is nested too deeply") from None
+    except JsonLimitError as error:
+        raise RequestError(str(error)) from None
     except ValueError as error:
         raise RequestError(f"is not valid JSON: {error}") from None
 
 
 def read_json(value: str) -> Any:
-    return parse_json(value if is_written_out(value) else Path(value).expanduser().read_bytes())
+    return parse_json(value if is_written_out(value) else read_small_file(Path(value).expanduser()))
 
 
 @contextlib.contextmanager

@@ -3,17 +3,21 @@
 - Requests and swaps take their turns in the order of their arrival, so neither starves.
 - A model is closed only when no request holds it, and the next one opens only when it has gone, to have its memory.
 - Closing and loading run in a task of their own, which a caller that leaves does not interrupt.
+- Loading after a crash takes no turn, since a swap that has the turn may be waiting for the requests that need it.
 """
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, Literal, TypeVar
 
 from aiohttp import web
 
 from kcpp._errors import KcppError
+from kcpp.engine.remote import LoadCrashedError, RemoteModel
 from kcpp.server.admin_folder import INITIAL_MODEL, UNLOAD_MODEL, Choice
+from kcpp.server.crashes import Crashes
 from kcpp.server.served import Loader, Plan, Served
 
 Result = TypeVar("Result")
@@ -35,12 +39,15 @@ class Keeper:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._idle_timer: asyncio.TimerHandle | None = None
         self._swaps_asked = 0
-        self._has_failed = self._is_closed = False
+        self._is_closed = False
         self.current: Served | None = None  # stays while its model is unloaded, for its facts
         self.choices_by_id: dict[str, Choice] = {}  # of every model so far, since clients keep an id that they saw
         self.absence = "No model is loaded"  # what a request is told while there is none
         self.is_loaded = False
-        self.loads = self.failed_loads = self.crashes = 0
+        self.trouble = ""  # why the model that should be there is not
+        self.on_change: Callable[[], None] = lambda: None
+        self.loads = self.failed_loads = 0
+        self.crashes = Crashes()
 
     @property
     def status(self) -> Status:
@@ -48,7 +55,7 @@ class Keeper:
             return "loading"
         if self.is_loaded:
             return "loaded"
-        return "none" if not self._plan else "failed" if self._has_failed else "unloaded"
+        return "none" if not self._plan else "failed" if self.trouble else "unloaded"
 
     async def start(self, plan: Plan | None) -> None:
         self._choice = Choice(INITIAL_MODEL)
@@ -62,6 +69,8 @@ class Keeper:
             failure = ""
             if choice and choice.name != self._choice.name:
                 failure = await self._swap(choice)
+            elif self._plan and not self.is_loaded and self.crashes.are_too_many:
+                failure = self.trouble
             elif self._plan and not self.is_loaded:
                 failure = await self._change_to(self._choice, self._plan)
             if failure:
@@ -103,9 +112,12 @@ class Keeper:
     @contextlib.asynccontextmanager
     async def _taking_turn(self) -> AsyncIterator[None]:
         async with self._turn:
-            if self._change and not self._change.done():
-                await asyncio.wait([self._change])
+            await self._settled()
             yield
+
+    async def _settled(self) -> None:
+        while self._change and not self._change.done():
+            await asyncio.wait([self._change])
 
     async def _swap(self, choice: Choice) -> str:
         try:
@@ -115,6 +127,8 @@ class Keeper:
         if self._holders:
             self._note(f"Swapping to {choice.name} once the running replies have ended.")
         await self._unheld.wait()
+        await self._settled()
+        self.crashes.forgive()
         return await self._change_to(choice, plan)
 
     async def _change_to(self, choice: Choice, plan: Plan | None) -> str:
@@ -131,16 +145,30 @@ class Keeper:
             if plan:
                 await self._load(choice, plan)
             else:
-                self._plan = self.current = None
+                self._plan, self.current, self.trouble = None, None, ""
                 self._note("No model is loaded.")
         except KcppError as error:
             failure = self._failure(choice, error)
-            self._has_failed |= plan is self._plan
+            if plan is self._plan:
+                self._fail_to_come_back(error, failure)
             if self._plan and was_loaded and plan is not self._plan:
                 await self._replace(self._choice, self._plan)
             return failure
+        finally:
+            self.on_change()
         self._choice = choice
         return ""
+
+    def _fail_to_come_back(self, error: KcppError, failure: str) -> None:
+        self.trouble = failure
+        if isinstance(error, LoadCrashedError):
+            self.crashes.note(has_served=False, seconds_alive=0)
+            if self.crashes.are_too_many:
+                self._give_up(f"it was loading: {str(error).rstrip('.')}")
+
+    def _give_up(self, cause: str) -> None:
+        self.trouble = self.crashes.verdict(cause)
+        self._note(f"{self.trouble}.")
 
     def _failure(self, choice: Choice, error: KcppError) -> str:
         self.failed_loads += 1
@@ -151,9 +179,10 @@ class Keeper:
     async def _load(self, choice: Choice, plan: Plan) -> None:
         self.current = await self._loader.open(plan)
         self.choices_by_id[self.current.model_id] = choice
-        self._plan, self.is_loaded, self._has_failed = plan, True, False
+        self._plan, self.is_loaded, self.trouble = plan, True, ""
         self.loads += 1
-        self._spawn(self._watch(self.current))
+        self.current.model.expect_a_successor()
+        self._spawn(self._watch(self.current.model))
         self._restart_idle_timer()
 
     async def _unload(self) -> None:
@@ -161,12 +190,29 @@ class Keeper:
         if self.current:
             await self.current.model.close()
 
-    async def _watch(self, served: Served) -> None:
-        cause = await served.model.wait_for_end()
-        if self.is_loaded and self.current is served:
+    async def _watch(self, model: RemoteModel) -> None:
+        opened = time.monotonic()
+        cause = await model.wait_for_end()
+        if self.is_loaded and self.current and self.current.model is model:
             self.is_loaded = False
-            self.crashes += 1
-            self._note(f"{cause[0].upper()}{cause[1:]}. The next request loads it again.")
+            self.crashes.note(model.has_served, time.monotonic() - opened)
+            self._change = self._spawn(self._recover(model, cause))
+
+    async def _recover(self, crashed: RemoteModel, cause: str) -> str:
+        assert self._plan
+        try:
+            if self.crashes.are_too_many:
+                self._give_up(cause)
+            else:
+                self._note(f"{cause[0].upper()}{cause[1:]}. Loading it again.")
+                await self._load(self._choice, self._plan)
+        except KcppError as error:
+            self._fail_to_come_back(error, self._failure(self._choice, error))
+        finally:
+            is_back = self.is_loaded and self.current
+            crashed.be_succeeded_by(is_back.model if is_back else self.trouble or _STOPPING)
+            self.on_change()
+        return self.trouble
 
     def _restart_idle_timer(self) -> None:
         if self._idle_timer:

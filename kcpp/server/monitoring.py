@@ -7,6 +7,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from kcpp.server.access import has_key
 from kcpp.server.described import TEXT, described
 from kcpp.server.routing import route_path
 from kcpp.server.state import STATE, ServerState
@@ -17,12 +18,15 @@ routes = web.RouteTableDef()
 @routes.get("/health")
 @described("Monitoring", gives={"status": "ok", "model": "loaded"})
 async def health(request: web.Request) -> web.Response:
-    """Says whether the model is `loaded`, `loading`, `unloaded` until the next request, `none`, or `failed` (503)."""
-    model = request.app[STATE].keeper.status
-    has_failed = model == "failed"
-    return web.json_response(
-        {"status": "error" if has_failed else "ok", "model": model}, status=503 if has_failed else 200
-    )
+    """Says whether the model is `loaded`, `loading`, `unloaded` until the next request, `none`, or `failed` (503).
+
+    A caller that has the password also gets the `reason` of a failure.
+    """
+    keeper = request.app[STATE].keeper
+    if keeper.status != "failed":
+        return web.json_response({"status": "ok", "model": keeper.status})
+    reason = {"reason": keeper.trouble} if has_key(request) else {}
+    return web.json_response({"status": "error", "model": "failed"} | reason, status=503)
 
 
 @routes.get("/metrics")
@@ -45,7 +49,7 @@ class _StateCollector(Collector):
         yield loaded
         yield CounterMetricFamily("kcpp_model_loads", "Times that a model was loaded.", keeper.loads)
         yield CounterMetricFamily("kcpp_model_load_failures", "Swaps and loads that failed.", keeper.failed_loads)
-        yield CounterMetricFamily("kcpp_model_crashes", "Times that the model's process died.", keeper.crashes)
+        yield CounterMetricFamily("kcpp_model_crashes", "Times that the model's process died.", keeper.crashes.total)
 
 
 async def _count_response(request: web.Request, response: web.StreamResponse) -> None:

@@ -12,6 +12,12 @@ routes = web.RouteTableDef()
 # it. Short paths such as /models take no prefix, or they would answer for routes that kcpp does not have.
 _TAKE_A_PREFIX = ("api", "v1", "sdapi", "request", ".well-known")
 _MOST_SEGMENTS = 6  # in any route
+_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Real-IP", "CF-Connecting-IP")
+
+
+def is_proxied(request: web.Request) -> bool:
+    """Then its address is the proxy's, and stands for anyone."""
+    return any(name in request.headers for name in _PROXY_HEADERS)
 
 
 def route_path(request: web.Request) -> str:

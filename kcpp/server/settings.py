@@ -27,6 +27,8 @@ class ServerSettings(Settings):
     """Let N-1 requests wait for a place in the batch, and refuse more. 0: none may wait. Default: 1, which lets 256."""
     rate_limit: Annotated[int, Flag("--ratelimit", "server", "SECONDS")] = Field(0, ge=0, le=INT32_MAX)
     """The least time between two generations from one address."""
+    hang_timeout: Annotated[int, Flag("--hangtimeout", "server", "SECONDS")] = Field(120, ge=0, le=INT32_MAX)
+    """Restart a model that has work and makes no progress for this long. 0 never does. Default: 120."""
     single_instance: Annotated[bool, Flag("--singleinstance", "server")] = False
     """Take the port over from an earlier kcpp that has this flag too, and give it up to a later one."""
 
@@ -77,13 +79,13 @@ class AdminSettings(Settings):
     admin: Annotated[bool, Flag("--admin", "admin")] = False
     """Turn on the admin routes, which swap the model and handle saved states."""
     folder: Annotated[str, Flag("--admindir", "admin", "FOLDER")] = ""
-    """The .gguf, .kcpps and .kcppt files that may be swapped in. Default: none, only the first model."""
+    """The folder of the models and config files that may be swapped in. Default: none, only the first model."""
     base_config: Annotated[str, Flag("--baseconfig", "admin", "FILE")] = ""
     """A config file whose settings lie under those of every file that is swapped in."""
     router_mode: Annotated[bool, Flag("--routermode --autoswapmode", "admin")] = False
     """Swap in the file that a request names as its `model`. Implies --admin."""
     request_timeout: Annotated[int, Flag("--reqtimeout", "admin", "SECONDS")] = Field(600, ge=0, le=INT32_MAX)
-    """The longest wait for a swap or a load, and for a client that has stopped reading. 0 is no limit. Default: 600."""
+    """The longest wait for a swap or a load, and for a client that has gone silent. 0 is no limit. Default: 600."""
     unload_timeout: Annotated[float, Flag("--adminunloadtimeout", "admin", "SECONDS")] = Field(0, ge=0, le=INT32_MAX)
     """Unload the model after this long without a request. The next request loads it again."""
 

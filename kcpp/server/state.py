@@ -56,9 +56,12 @@ class ServerState:
     def model_id(self) -> str:
         return self.current.model_id if self.current else "inactive"
 
-    def model_ids(self) -> list[str]:
+    def place_in_the_queue(self, address: str | None) -> contextlib.AbstractContextManager[None]:
+        return self.admission.place(address, self.current.info.parallel_requests if self.current else 1)
+
+    async def model_ids(self) -> list[str]:
+        routed = await asyncio.to_thread(self.admin_folder.names) if self.flags[AdminSettings].router_mode else []
         present = [self.model_id] if self.current or not self.embedders.by_name else []
-        routed = self.admin_folder.names() if self.flags[AdminSettings].router_mode else []
         return [*present, *self.embedders.by_name, *routed]
 
     def features(self) -> dict[str, bool | int]:
@@ -90,10 +93,9 @@ async def use_model(request: web.Request, body: Mapping[str, Any] | None = None,
     against --multiuser and --ratelimit.
     """
     state, use = request.app[STATE], request[_USE]
-    choice = _routed(state, (body or {}).get("model"))
+    choice = await _routed(state, (body or {}).get("model"))
     if queued and not use.is_queued:
-        batch_places = state.current.info.parallel_requests if state.current else 1
-        use.until_the_end.enter_context(state.admission.place(request.remote, batch_places))
+        use.until_the_end.enter_context(state.place_in_the_queue(request.remote))
         use.is_queued = True
     if not use.served:
         seconds = state.flags[AdminSettings].request_timeout
@@ -112,12 +114,12 @@ async def give_model_back(request: web.Request) -> None:
     await use.holding.aclose()
 
 
-def _routed(state: ServerState, name: object) -> Choice | None:
+async def _routed(state: ServerState, name: object) -> Choice | None:
     if not state.flags[AdminSettings].router_mode or not isinstance(name, str):
         return None
     # Ollama's clients add a tag.
     name = name.removesuffix(":latest")
-    choice = state.keeper.choices_by_id.get(name) or state.admin_folder.find(name)
+    choice = state.keeper.choices_by_id.get(name) or await asyncio.to_thread(state.admin_folder.find, name)
     # Many clients must send some name, and mean the present model by it. One that names a file does not.
     if not choice and name.lower().endswith(SUFFIXES):
         raise web.HTTPNotFound(text=f"There is no model {name!r}. /v1/models lists the names")

@@ -14,12 +14,12 @@ from pydantic import Field
 from kcpp._errors import KcppError
 from kcpp._settings import Flag, Settings
 from kcpp.server.errors import Failure, Json, error_body
-from kcpp.server.settings import AdminSettings
+from kcpp.server.routing import is_proxied
+from kcpp.server.slow_clients import taken_in_time
 from kcpp.server.state import STATE
 
 # These read past any number of interim responses. Others, such as Python's `requests`, take one for the answer.
 _OFFICIAL_CLIENT = re.compile(r"\w*(OpenAI|Anthropic)/(Python|JS) |ollama-python/")
-_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Real-IP")
 _INTERIM_RESPONSE = b"HTTP/1.1 102 Processing\r\n\r\n"
 # A keep-alive that gives the status away comes late: by default after 45 s, since proxies often allow 60.
 _HEARTBEATS_BEFORE_A_STATUS = 3
@@ -33,7 +33,7 @@ class StreamFlags(Settings):
 def _takes_interim_responses(request: web.Request) -> bool:
     headers = request.headers
     # The clients send this Connection header, and a proxy does not pass it on.
-    is_direct = headers.get("Connection") == "keep-alive" and not any(name in headers for name in _PROXY_HEADERS)
+    is_direct = headers.get("Connection") == "keep-alive" and not is_proxied(request)
     return is_direct and request.version >= (1, 1) and bool(_OFFICIAL_CLIENT.match(headers.get("User-Agent", "")))
 
 
@@ -81,17 +81,8 @@ class Stream(ABC):
             self._has_begun, self._silent_since = True, time.monotonic()
             await self.response.prepare(self._request)
             if text:
-                await self._hand_over(text.encode())
-
-    async def _hand_over(self, data: bytes) -> None:
-        """A client that stops reading would otherwise keep its place in the queue for ever."""
-        try:
-            async with asyncio.timeout(self._request.app[STATE].flags[AdminSettings].request_timeout or None):
-                await self.response.write(data)
-        except TimeoutError:
-            if transport := self._request.transport:
-                transport.abort()
-            raise ConnectionResetError from None
+                async with taken_in_time(self._request):
+                    await self.response.write(text.encode())
 
     async def _break_silences(self) -> None:
         seconds = self._request.app[STATE].flags[StreamFlags].heartbeat

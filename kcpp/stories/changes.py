@@ -3,12 +3,11 @@
 import json
 import textwrap
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from kcpp._errors import RequestError
-from kcpp.stories import files, library, nodes, stories
+from kcpp.stories import files, library, nodes, preferences, stories
 from kcpp.stories.database import Db
 from kcpp.stories.errors import ConflictError
 from kcpp.stories.prompt.cast import Cast
@@ -16,16 +15,13 @@ from kcpp.stories.reading import Json, compact, parse
 from kcpp.stories.records import (
     PROSE_DEFAULTS,
     Change,
-    Generate,
     Kind,
-    NewNode,
     Node,
     NodeUpdate,
     Story,
     StoryFields,
     new_id,
 )
-from kcpp.stories.tree import units
 
 _TITLE_LENGTH = 60
 _BUSY = "is still being written. Stop it first"
@@ -49,7 +45,7 @@ class Changed:
         return {"rev": self.story.rev, "client": self.client, "set": self.fields, "nodes": changed, "files": self.files}
 
 
-class _Edit:
+class Edit:
     def __init__(self, db: Db, story_id: str, client: str = "", seen: int = 0) -> None:
         self.db, self.story = db, stories.get(db, story_id)
         self.changed = Changed(self.story, client)
@@ -151,12 +147,13 @@ def title_from(text: str) -> str:
 
 def create(db: Db, story_id: str, given: NewStory) -> Json:
     if not stories.find(db, story_id):
-        preferred = parse(StoryFields, library.preferences(db).get("new_story", {}))
+        preferred = _without_deleted_items(db, parse(StoryFields, preferences.all_of(db).get("new_story", {})))
         fields = {} if given.kind == "chat" else dict(PROSE_DEFAULTS)
         sampler = fields.get("sampler", {}) | preferred.sampler
-        fields |= preferred.model_dump(exclude_unset=True, exclude={"leaf", "deleted"}) | {"sampler": sampler}
+        left_out = {"leaf", "deleted"} | (set() if given.kind == "chat" else {"system_prompt"})
+        fields |= preferred.model_dump(exclude_unset=True, exclude=left_out) | {"sampler": sampler}
         stories.put(db, parse(Story, fields | {"id": story_id, "kind": given.kind}))
-        edit = _Edit(db, story_id, given.client)
+        edit = Edit(db, story_id, given.client)
         edit.apply(given)
         if given.kind == "chat" and not given.add:
             _greet(edit)
@@ -164,7 +161,14 @@ def create(db: Db, story_id: str, given: NewStory) -> Json:
     return stories.opened(db, story_id)
 
 
-def _greet(edit: _Edit) -> None:
+def _without_deleted_items(db: Db, fields: StoryFields) -> StoryFields:
+    kept = {item.id for item in library.used_by(db, fields).values() if not item.deleted}
+    single = {name: None for name in ("character", "persona", "preset") if getattr(fields, name) not in kept}
+    lists = {name: [each for each in getattr(fields, name) if each in kept] for name in ("lorebooks", "ban_lists")}
+    return fields.model_copy(update=single | lists)
+
+
+def _greet(edit: Edit) -> None:
     cast = Cast.of(edit.story, library.used_by(edit.db, edit.story))
     for text in cast.greetings:
         greeting = Node(id=new_id(), parent=None, role="assistant", text=text, created=time.time())
@@ -175,76 +179,6 @@ def _greet(edit: _Edit) -> None:
 
 
 def apply(db: Db, story_id: str, change: Change) -> Changed:
-    edit = _Edit(db, story_id, change.client, change.rev)
+    edit = Edit(db, story_id, change.client, change.rev)
     edit.apply(change)
-    return edit.finish()
-
-
-def begin_replies(db: Db, story_id: str, order: Generate) -> Changed:
-    if bool(order.replies) == bool(order.continued) or len(set(order.replies)) < len(order.replies):
-        raise RequestError("should be different new ids, unless `continue` names a node", "replies")
-    edit = _Edit(db, story_id, order.client, order.rev)
-    if repeated := _begun_before(db, story_id, order):
-        return Changed(edit.story, order.client, nodes={node.id: node for node in repeated})
-    edit.apply(order)
-    if order.continued:
-        _continue(edit, order.continued)
-    else:
-        _add_replies(edit, order)
-    return edit.finish()
-
-
-def _begun_before(db: Db, story_id: str, order: Generate) -> list[Node]:
-    if not order.continued:
-        if not any(found := [nodes.find(db, story_id, each) for each in order.replies]):
-            return []
-        return [node for node in (*(nodes.find(db, story_id, each.id) for each in order.add), *found) if node]
-    node = nodes.find(db, story_id, order.continued)
-    return [node] if node and (node.status == "writing" or order.length not in (None, units(node.text))) else []
-
-
-def _continue(edit: _Edit, node_id: str) -> None:
-    node = nodes.get(edit.db, edit.story.id, node_id, "continue")
-    if edit.story.kind == "chat" and node.role != "assistant":
-        raise RequestError("should be one of the model's messages", "continue")
-    if edit.story.kind != "chat" and nodes.has_children(edit.db, edit.story.id, node_id):
-        raise RequestError("names a node that later text builds on. Add a new reply instead", "continue")
-    node.status, node.error = "writing", ""
-    edit.put(node)
-    edit.changed.begun.append(node)
-
-
-def _add_replies(edit: _Edit, order: Generate) -> None:
-    db, story = edit.db, edit.story
-    parent = order.parent if "parent" in order.model_fields_set else story.leaf
-    source = nodes.get(db, story.id, order.scores_from, "scores_from") if order.scores_from else None
-    scores = nodes.scores_that_hold(db, story.id, source, order.text) if source else []
-    for reply_id in order.replies:
-        if nodes.find(db, story.id, reply_id):
-            raise RequestError("should not share an id with `add`", "replies")
-        start = NewNode(id=reply_id, parent=parent, role="assistant", text=order.text, at=order.at, remove=order.remove)
-        start.reasoning = source.reasoning if source else ""
-        node = Node(**vars(start), created=time.time(), status="writing", scored=bool(scores))
-        edit.add(node)
-        nodes.add_scores(db, story.id, reply_id, scores)
-        edit.changed.begun.append(node)
-    edit.set("leaf", order.replies[0])
-
-
-def save_reply(db: Db, story_id: str, node_id: str, written: Json, tokens: Sequence[Json]) -> Changed | None:
-    """`written` is the node's fields so far, and `tokens` its further scores. With a `status`, the reply has ended.
-
-    None if the node is no longer this process's to write.
-    """
-    old = nodes.find(db, story_id, node_id)
-    if not old or old.status != "writing":
-        return None
-    node = old.model_copy(update=written | {"scored": old.scored or bool(tokens)})
-    edit = _Edit(db, story_id)
-    edit.put(node)
-    if node.status == "writing":
-        nodes.add_scores(db, story_id, node_id, tokens)
-        db.execute("UPDATE stories SET is_indexed = 0 WHERE id = ?", (story_id,))
-        return edit.changed
-    nodes.replace_scores(db, story_id, node_id, [*nodes.scores_of(db, story_id, node_id), *tokens])
     return edit.finish()

@@ -1,107 +1,128 @@
-"""The SQLite file. One thread does all the work on it, in the order that it was asked for, a transaction at a time."""
+"""The stories' database. One thread does all the work on it, in the order asked for, a transaction at a time."""
 
 import asyncio
 import contextlib
+import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+import sys
+import zlib
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from kcpp.stories.errors import StoreError
-from kcpp.stories.schema import APPLICATION_ID, MIGRATIONS
+from kcpp.stories import database_file as file
+from kcpp.stories.errors import DamagedError, StoreError, UnreadableRowError
+from kcpp.stories.schema import MIGRATIONS
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Db = sqlite3.Connection
 
-_SECONDS_FOR_ANOTHER_PROCESS = 20
-
 
 class Database:
     """The file is opened at its first use, so a server that is only an API never makes one."""
 
-    def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
+    def __init__(self, path: Path, migrations: file.Migrations = MIGRATIONS) -> None:
         self.path = path
         self._migrations = migrations
         self._thread = ThreadPoolExecutor(1, "stories")
         self._db: Db | None = None
+        self._identity: tuple[int, int] | None = None
+        self.began_empty = False
 
     async def read(
         self, work: Callable[Concatenate[Db, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        return await self._in_turn("DEFERRED", lambda db: work(db, *args, **kwargs))
+        return await self._in_turn(lambda: self._run("DEFERRED", lambda db: work(db, *args, **kwargs)))
 
     async def write(
         self, work: Callable[Concatenate[Db, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         """All of `work` is on the disk when this returns, and none of it if this raises."""
-        return await self._in_turn("IMMEDIATE", lambda db: work(db, *args, **kwargs))
+        return await self._in_turn(lambda: self._run("IMMEDIATE", lambda db: work(db, *args, **kwargs)))
+
+    async def mend(self, damage: DamagedError, salvage: Callable[[Db, Db], Result]) -> tuple[Path, Result] | None:
+        """Keeps a copy of the damaged file, and has `salvage` fill a new one from it. Gives the copy's path too.
+
+        None if another file has taken its place meanwhile.
+        """
+        return await self._in_turn(lambda: self._mend(damage, salvage))
 
     async def close(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(self._close))
+        await self._in_turn(self._close)
         self._thread.shutdown()
+
+    async def _in_turn(self, work: Callable[[], Result]) -> Result:
+        def run() -> Result:
+            with self._naming_faults():
+                return work()
+
+        return await asyncio.wrap_future(self._thread.submit(run))
+
+    @contextlib.contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except (UnreadableRowError, zlib.error, json.JSONDecodeError):
+            raise DamagedError(f"{self.path} is damaged (a row cannot be read)", self._identity) from None
+        except (sqlite3.DatabaseError, OSError) as error:
+            is_flagged = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            # The second of these goes on to quote the story.
+            said = next((each for each in ("malformed JSON", "Could not decode") if str(error).startswith(each)), "")
+            if is_flagged or said:
+                raise DamagedError(f"{self.path} is damaged ({said or error})", self._identity) from None
+            cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+            raise StoreError(f"Cannot use the stories in {self.path}: {cause}") from None
 
     def _close(self) -> None:
         if self._db:
             self._db.close()
-
-    async def _in_turn(self, mode: str, work: Callable[[Db], Result]) -> Result:
-        return await asyncio.wrap_future(self._thread.submit(self._run, mode, work))
+        self._db = None
 
     def _run(self, mode: str, work: Callable[[Db], Result]) -> Result:
-        try:
-            db = self._db = self._db or self._open()
-            with _transaction(db, mode):
-                self._version_of(db)  # a newer kcpp may have started beside this one
-                return work(db)
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise
-        except (sqlite3.DatabaseError, OSError) as error:
-            raise StoreError(f"Cannot use the stories in {self.path}: {error}") from None
+        while True:
+            with file.transaction(db := self._connection(), mode):
+                if file.identity(self.path) == self._identity:  # another kcpp may have mended it while this waited
+                    file.version_of(db, self.path, self._migrations)  # or a newer one have migrated it
+                    return work(db)
 
-    def _open(self) -> Db:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not self.path.exists():
-            self.path.touch(0o600)
-        db = sqlite3.connect(self.path, timeout=_SECONDS_FOR_ANOTHER_PROCESS, isolation_level=None)
-        try:
-            db.row_factory = sqlite3.Row
-            if (version := self._version_of(db)) < len(self._migrations):
-                self._migrate(db, version)
-            for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
-                db.execute(f"PRAGMA {setting}")
-        except BaseException:
-            db.close()
-            raise
-        return db
+    def _connection(self) -> Db:
+        if self._db and file.identity(self.path) == self._identity:
+            return self._db
+        with file.locked(self.path):
+            # Removed while open: SQLite would go on writing to a file that no longer has a name.
+            if self._db and not file.identity(self.path):
+                file.put_in_place(self.path, self._db.backup)
+            self._close()
+            self.began_empty |= not (self.path.exists() and self.path.stat().st_size)
+            try:
+                self._db = file.open_current(self.path, self._migrations)
+            finally:
+                self._identity = file.identity(self.path)
+            return self._db
 
-    def _version_of(self, db: Db) -> int:
-        query = "SELECT *, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
-        version, application, has_tables = db.execute(query).fetchone()
-        if has_tables and application != APPLICATION_ID:
-            raise StoreError(f"{self.path} is another program's database. Move it away")
-        if version > len(self._migrations):
-            versions = f"format {version}; this one reads up to {len(self._migrations)}"
-            raise StoreError(f"The stories in {self.path} were saved by a newer kcpp ({versions}). Update kcpp")
-        return int(version)
+    def _mend(self, damage: DamagedError, salvage: Callable[[Db, Db], Result]) -> tuple[Path, Result] | None:
+        outcome: list[Result] = []
 
-    def _migrate(self, db: Db, version: int) -> None:
-        if version:
-            copy = self.path.with_suffix(f".version-{version}{self.path.suffix}")
-            copy.touch(0o600)
-            with contextlib.closing(sqlite3.connect(copy)) as backup:
-                db.backup(backup)
-        with _transaction(db, "IMMEDIATE"):
-            for step in self._migrations[self._version_of(db) :]:
-                for statement in step:
-                    db.execute(statement)
-            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {len(self._migrations)}")
+        def fill(fresh: Db) -> None:
+            file.migrate(fresh, self.path, self._migrations)
+            with file.transaction(fresh, "IMMEDIATE"):
+                outcome.append(salvage(damaged, fresh))
+            if sys.platform == "win32":  # where an open file cannot be replaced
+                damaged.close()
 
-
-@contextlib.contextmanager
-def _transaction(db: Db, mode: str) -> Iterator[None]:
-    db.execute(f"BEGIN {mode}")
-    with db:
-        yield
+        with file.locked(self.path):
+            if file.identity(self.path) != damage.file:
+                return None
+            aside = file.copy_aside(self.path)
+            self._close()
+            with contextlib.closing(file.connect(self.path)) as damaged:
+                # The first lets SQLite read a file that is cut short. The second holds off other writers to the end.
+                for statement in ("PRAGMA writable_schema = ON", "BEGIN IMMEDIATE"):
+                    with contextlib.suppress(sqlite3.DatabaseError):
+                        damaged.execute(statement)
+                file.put_in_place(self.path, fill)
+        return aside, outcome[0]

@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from kcpp._errors import RequestError
+from kcpp._settings import FailsFast
 from kcpp.stories.reading import Json, parse
 from kcpp.stories.records import Bans, Count, Id, Sampler, Strict, new_id
 
 ItemKind = Literal["character", "persona", "lorebook", "preset", "ban_list"]
 
 
-class Lenient(BaseModel):
+class Lenient(FailsFast, BaseModel):
     """Keeps the keys that it does not know, so that what another program wrote can go back to it."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)

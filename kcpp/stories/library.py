@@ -1,4 +1,4 @@
-"""The rows of the library's items, and of the app's preferences."""
+"""The rows of the library's items."""
 
 import functools
 import json
@@ -10,7 +10,7 @@ from kcpp.stories import files
 from kcpp.stories.database import Db
 from kcpp.stories.errors import ConflictError, MissingError
 from kcpp.stories.items import BUILT_IN_PREFIX, Item, ItemChange, ItemContent
-from kcpp.stories.reading import Json, compact, parse
+from kcpp.stories.reading import Json, compact
 from kcpp.stories.records import StoryFields
 
 
@@ -74,17 +74,3 @@ def save(db: Db, item_id: str, change: ItemChange) -> Item:
 def set_deleted(db: Db, item_id: str, deleted: bool) -> Item:
     row = db.execute("SELECT client FROM items WHERE id = ?", (item_id,)).fetchone()
     return put(db, get(db, item_id).model_copy(update={"deleted": deleted}), row["client"] if row else "")
-
-
-def preferences(db: Db) -> Json:
-    return {name: json.loads(value) for name, value in db.execute("SELECT name, value FROM preferences")}
-
-
-def set_preferences(db: Db, given: Json) -> Json:
-    """None removes one."""
-    parse(StoryFields, given.get("new_story") or {})
-    for name, value in given.items():
-        db.execute("DELETE FROM preferences WHERE name = ?", (name,))
-        if value is not None:
-            db.execute("INSERT INTO preferences VALUES (?, ?)", (name, compact(value)))
-    return preferences(db)

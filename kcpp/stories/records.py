@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from kcpp._errors import RequestError
+from kcpp._settings import FailsFast
 from kcpp.engine.bans import ban_entries
 from kcpp.engine.generation_settings import GenerationSettings, ScoreSettings
 from kcpp.stories.reading import Json
@@ -49,7 +50,7 @@ Sampler = Annotated[Json, AfterValidator(_checked_sampler)]
 Bans = Annotated[list[Any], AfterValidator(_checked_bans)]
 
 
-class Strict(BaseModel):
+class Strict(FailsFast, BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 

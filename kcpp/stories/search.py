@@ -1,4 +1,4 @@
-"""Full-text search. The index catches up when it is asked, so saving never waits for it."""
+"""Full-text search. The index catches up when it is asked, so saving does no indexing."""
 
 import re
 from collections.abc import Iterator

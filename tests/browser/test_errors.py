@@ -122,3 +122,18 @@ def test_an_address_of_no_story_says_so(open_chat, scripted_server):
     chat.button("New chat", chat.page.get_by_role("main")).click()
     expect(chat.box).to_be_focused()
     expect(chat.alert).to_have_count(0)
+
+
+def test_a_model_that_keeps_crashing_is_told_above_the_chat_until_it_is_back(open_chat, start_scripted_server):
+    chat = open_chat(server := start_scripted_server("--admin"))
+    chat.box.wait_for()
+    for _ in range(5):
+        server.post("/v1/completions", {"prompt": "[[!abort]]"})
+    expect(chat.alert).to_contain_text("The model crashed 5 times in a row")
+    check_accessibility(chat.page)
+    chat.button("Dismiss").click()
+    expect(chat.alert).to_have_count(0)
+    chat.page.reload()
+    expect(chat.alert).to_have_count(1)
+    server.post("/api/admin/reload_config", {"filename": "initial_model"})
+    expect(chat.alert).to_have_count(0)

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat_page import SAVES
+from tests.support.app_client import Tab
 from tests.support.servers import Server
 
 LONG_ENOUGH_TO_BE_SAVED = re.compile(r".{700}", re.DOTALL)
@@ -67,6 +68,21 @@ def test_the_page_outlives_the_servers_death(open_chat, scripted_file, tmp_path)
         chat.button("Continue").click()
         expect(chat.reply).to_contain_text("Cut off")
         expect(chat.reply_text).to_contain_text(kept)
+
+
+def test_an_open_page_gives_back_what_a_backup_lacked(open_chat, scripted_file, tmp_path):
+    with contextlib.closing(Server(scripted_file, home=tmp_path / "now")) as first:
+        chat = open_chat(first)
+        chat.have_model_say("early")
+        backup = Tab(first).request("GET", "backup").content
+        chat.have_model_say("late")
+    with contextlib.closing(Server(scripted_file, home=tmp_path / "then")) as restoring:
+        Tab(restoring).import_file("backup.zip", backup)
+    with contextlib.closing(Server(scripted_file, "--port", first.url.rpartition(":")[2], home=tmp_path / "then")):
+        chat.until(lambda: len(chat.stored.nodes()), 4)
+        chat.have_model_say("next")
+        chat.page.reload()
+        expect(chat.texts).to_contain_text(["early", "early", "late", "late", "next", "next"])
 
 
 def test_two_tabs_show_each_others_changes(open_stored, open_chat, scripted_server):

@@ -95,6 +95,11 @@ def test_banned_phrases_and_lists_apply(chat):
         expect(chat.reply).to_contain_text("applied")
         expect(chat.reply_text).not_to_contain_text(word)
 
+    chat.button("Actions for Whales").click()
+    chat.page.get_by_role("menuitem", name="Delete").click()
+    chat.page.get_by_role("switch", name="A deleted ban list").click()
+    chat.has_stored(ban_lists=[])
+
 
 def test_an_admin_switches_the_model_and_settings_carry_over(open_chat, start_scripted_server, scripted_file, tmp_path):
     shutil.copy(scripted_file, tmp_path / "other.gguf")

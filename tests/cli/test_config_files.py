@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kcpp._errors import KcppError
 from kcpp._settings import Flag, marker_of
-from kcpp.cli.config_file import write_config
+from kcpp.cli.config_file import read_config, write_config
 from kcpp.cli.flags import DECLARED, FLAGS, SPELLINGS, ConflictError, UsageError, parse_arguments
 from kcpp.cli.given import at_launch
 from kcpp.cli.options import options_from
@@ -236,6 +236,13 @@ def test_relative_paths_start_here_and_else_beside_the_file(config, tmp_path):
         (tmp_path / name).write_text(name)
     started = Started(config({"banlist": "bans.txt"}, "kit/saved.kcpps"))
     assert (started.options.model, started.options.defaults.bans) == ("kit/m.gguf", ["bans.txt"])
+
+
+def test_a_draft_model_and_scaled_adapters_are_found_beside_the_file_too(tmp_path):
+    (tmp_path / "a.gguf").touch()
+    (tmp_path / "a.kcpps").write_text('{"draftmodel": "a.gguf", "lora-scaled": ["a.gguf:0.5"]}')
+    found = read_config(str(tmp_path / "a.kcpps"), print)
+    assert found == {"draftmodel": f"{tmp_path}/a.gguf", "lora-scaled": [f"{tmp_path}/a.gguf:0.5"]}
 
 
 def test_ignoremissing_leaves_out_each_missing_file(config):

@@ -36,7 +36,7 @@ def swapped(tmp_path, monkeypatch, scripted_file):
     def flags_after(line, name):
         launch = options_from(at_launch(parse_arguments(line.split()), print), print)
         with contextlib.closing(Console(sys.stdout)) as console:
-            loader = ModelLoader(launch, Reporter(console, False, False, heading=""))
+            loader = ModelLoader(launch, Reporter(console))
             plan = asyncio.run(loader.prepare(AdminFolder(".").choose(name)))
         return {key: getattr(plan.flags[each.owner], each.name) for key, each in FLAGS.items()}
 

@@ -5,6 +5,7 @@ import json
 import os
 from unittest import mock
 
+import gguf
 import numpy as np
 import pytest
 import torch
@@ -117,3 +118,16 @@ def test_a_decoder_embeds_by_its_last_token_and_can_be_made_to_look_ahead(tmp_pa
         assert actual == pytest.approx(rows[-1], abs=0.005)
     first, second = computed(path, EmbedRequest(inputs[:2], pooling="cls"), attention="non-causal")
     assert np.abs(first - second).max() > 0.01
+
+
+def test_under_a_rerankers_template_a_long_query_leaves_room_for_the_document(tmp_path, monkeypatch):
+    write = gguf.GGUFWriter.write_header_to_file
+
+    def with_a_template(writer, *arguments, **options):
+        writer.add_string("tokenizer.chat_template.rerank", "q {query} d {document} e")
+        write(writer, *arguments, **options)
+
+    monkeypatch.setattr(gguf.GGUFWriter, "write_header_to_file", with_a_template)
+    path = converted(bert_folder(tmp_path / "reranker", 1))
+    first, second = np.ravel(computed(path, EmbedRequest(["a cat", "the dog"], "long query " * 9), context_size=48))
+    assert first != second

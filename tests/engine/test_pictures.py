@@ -75,7 +75,7 @@ def test_unusual_pixels_and_animations():
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])
 def test_a_large_picture_is_scaled_down(kind):
-    picture = seen(saved(halves().resize((1280, 640)), kind), image_side=100)
+    picture = seen(saved(halves().resize((1280, 640)), kind), max_image_side=100)
     assert (picture.size, corners(picture)) == ((100, 50), near(RED, BLUE))
 
 

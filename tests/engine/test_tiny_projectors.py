@@ -1,11 +1,13 @@
 """Tiny random projectors on llama.cpp, against its own helper, which reads one prompt at a time and caches nothing."""
 
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from kcpp._errors import ModelError, RequestError
+from kcpp.engine import pictures
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.engine.media import inline
 from kcpp.engine.values import Finished, FinishReason, Request, Text
@@ -101,7 +103,7 @@ def test_a_batch_with_bans_writes_what_each_request_writes_alone(subject):
 
 
 def test_an_image_of_any_shape_is_read_within_the_token_limits(subjects):
-    with subjects["qwen2vl"].open(least_image_tokens=12, most_image_tokens=40) as model:
+    with subjects["qwen2vl"].open(min_image_tokens=12, max_image_tokens=40) as model:
         assert (model.info.vision, model.info.audio) == (True, False)
         for size in ((1, 1), (3000, 1), (2, 900), (640, 480)):
             picture = inline(noise(0, *size))
@@ -109,6 +111,19 @@ def test_an_image_of_any_shape_is_read_within_the_token_limits(subjects):
             assert complete(model, picture, max_length=1)[1].reason is FinishReason.LENGTH
         with pytest.raises(RequestError, match="does not take audio"):
             model.tokenize(inline(wav(tone(440))))
+
+
+def test_only_the_last_256_pictures_are_kept_however_small_and_a_prompt_may_hold_more(subjects):
+    small = [inline(noise(seed, 4, 4)) for seed in range(257)]
+    with (
+        subjects["qwen2vl"].open(min_image_tokens=1, max_image_tokens=4, context_size=2048) as model,
+        mock.patch.object(pictures, "as_ppm", wraps=pictures.as_ppm) as decoding,
+    ):
+        assert complete(model, "".join(small), max_length=1)[1].usage.prompt_tokens > 257
+        model.tokenize(small[1])
+        assert decoding.call_count == 257
+        model.tokenize(small[0])
+        assert decoding.call_count == 258
 
 
 def test_a_picture_that_is_labelled_as_audio_is_checked_all_the_same(subjects):
@@ -127,7 +142,7 @@ def test_an_ultravox_on_which_llama_cpp_would_abort_is_refused(subjects, tmp_pat
 
 
 def test_audio_comes_in_three_formats_and_within_its_limit(subjects):
-    with subjects["ultravox"].open(most_audio_seconds=40) as model:
+    with subjects["ultravox"].open(max_audio_seconds=40) as model:
 
         def reply(file):
             return [each.logprob for each in first_token(model, inline(file) + "?")[0]]

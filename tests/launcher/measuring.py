@@ -7,7 +7,8 @@ from pathlib import Path
 import psutil
 
 from kcpp.launcher.command import arguments_for
-from kcpp.launcher.estimate import facts_of, forecast
+from kcpp.launcher.estimate import forecast
+from kcpp.launcher.facts import facts_of
 from tests.support.servers import Server
 
 

@@ -12,9 +12,12 @@ from kcpp._errors import ModelError
 from kcpp.cli.given import Given
 from kcpp.cli.loader import ModelLoader
 from kcpp.cli.options import options_from
+from kcpp.cli.request_log import _summary
+from kcpp.engine.values import Finished, FinishReason, Usage
 from kcpp.launcher import form
-from kcpp.launcher.estimate import Forecast, Need, facts_of
-from kcpp.launcher.server_process import Phase, ServerProcess, with_a_free_port
+from kcpp.launcher.estimate import Forecast, Need
+from kcpp.launcher.facts import facts_of
+from kcpp.launcher.server_process import _SPEEDS, Phase, ServerProcess, with_a_free_port
 from kcpp.models import inspect_gguf
 from tests.launcher.measuring import estimated_and_measured
 from tests.models.helpers import MEGABYTE, fake_gguf
@@ -41,7 +44,7 @@ def test_it_tells_its_address_speed_and_memory_and_stops_with_its_worker(start, 
     assert requests.post(url, json=body, timeout=60).status_code == 401
     assert requests.post(url, json=body, headers={"Authorization": "Bearer sesame"}, timeout=60).ok
     assert float(wait_until(lambda: server.status.writing_speed).replace(",", "")) > 0
-    assert server.status.memory > 10 * MEGABYTE
+    assert wait_until(lambda: server.status.memory > 10 * MEGABYTE)
     (worker,) = psutil.Process(server.pid).children()
     server.stop()
     server.wait()
@@ -102,3 +105,9 @@ def test_a_file_that_ollama_named_by_its_hash_goes_by_the_name_inside(tmp_path):
     options = options_from(Given({"model": [str(blob)]}), print)
     plan = ModelLoader(options, None).plan(options, print, print)
     assert plan.name == inspect_gguf(blob).metadata["general.name"]
+
+
+@pytest.mark.parametrize("drafted", [0, 9])
+def test_the_speeds_are_read_from_the_consoles_own_line(drafted):
+    usage = Usage(read_tokens=2000, prompt_seconds=1, generated_tokens=11, generation_seconds=2, drafted_tokens=drafted)
+    assert _SPEEDS.match(f"#1 {_summary(Finished(FinishReason.LENGTH, usage=usage))}").groups() == ("2,000", "5.0")

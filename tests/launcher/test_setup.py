@@ -114,13 +114,16 @@ def test_flags_from_the_command_line_are_not_remembered():
 
 
 @pytest.mark.parametrize(
-    "text", ["{", "[]", '{"format": 2}', '{"format": 1, "models": {"a": 3}}', '{"format": 1, "recent": 1}']
+    "text", ["{", "[]", '{"format": "x"}', '{"format": 1, "models": {"a": 3}}', '{"format": 1, "recent": 1}']
 )
-def test_a_file_that_is_damaged_or_newer_is_set_aside(text):
+def test_a_file_that_is_damaged_is_set_aside(text):
     (data_folder() / "launcher.json").write_text(text)
     remembered, note = Remembered.load()
     remembered.save()
     assert (remembered, "launcher.unread.json" in note) == (Remembered(), True)
+    assert (data_folder() / "launcher.unread.json").read_text() == text
+    (data_folder() / "launcher.json").write_text("damaged again")
+    assert "launcher.unread-2.json" in Remembered.load()[1]
     assert (data_folder() / "launcher.unread.json").read_text() == text
 
 
@@ -157,3 +160,18 @@ def test_a_loaded_file_opens_the_server_for_this_run_only(tmp_path):
     setup.remember()
     assert setup.values == {"model": ["/a.gguf"], "host": "0.0.0.0", "launch": True}
     assert reopened().values == {"model": ["/a.gguf"], "port": 7000, "launch": True}
+
+
+def test_two_windows_keep_each_others_changes():
+    first, second = (Setup(Remembered.load()[0]) for _ in range(2))
+    for setup, source in ((first, "hf:a/first"), (second, "hf:a/second")):
+        setup.choose(source)
+        setup.set("contextsize", 512)
+    first.set("port", 5003)
+    for setup in (first, second, first):
+        setup.remember()
+    stored = Remembered.load()[0]
+    assert (list(stored.models), stored.shared["port"]) == (["hf:a/first", "hf:a/second"], 5003)
+    second.reset()
+    second.remember()
+    assert list(Remembered.load()[0].models) == ["hf:a/first"]

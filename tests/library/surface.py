@@ -28,6 +28,7 @@ def _of_class(name, kind):
         return
     if issubclass(kind, Exception):
         yield f"{name} is a {kind.__base__.__name__}"
+        yield from (f"{name}.{attribute}" for attribute in vars(kind("")))
         return
     if dataclasses.is_dataclass(kind):
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(kind) if not field.name.startswith("_"))

@@ -349,6 +349,7 @@ def test_a_vocabulary_alone_counts_tokens_and_generates_nothing(toy, tmp_path):
     chat = Chat([{"role": "user", "content": "Hi"}])
     with loaded(toy) as whole, loaded(toy, "--vocabonly") as vocabulary:
         assert vocabulary.tokenize_chat(chat) == whole.tokenize_chat(chat)
+        assert vocabulary.info.layers == whole.info.layers
         tokens = whole.tokenize("Hi", as_prompt=True)
     server = Server(bare, "--vocabonly", scripted=False)
     try:

@@ -190,7 +190,7 @@ def test_a_host_that_dies_mid_reply_costs_that_reply(toy):
         (error,) = (event["error"] for event in events if "error" in event)
         assert "an RPC host stopped answering" in error["message"]
 
-        wait_until(lambda: "The next request loads it again" in server.output())
+        wait_until(lambda: "Loading it again" in server.output())
         refusal = server.post("/v1/completions", {"prompt": "Hi"})
         assert (refusal.status_code, f"{host.address} cannot be reached" in refusal.text) == (503, True)
         stack.enter_context(contextlib.closing(Host(host.port)))

@@ -28,6 +28,7 @@ class MockServer(ThreadingHTTPServer):
         self.bytes_sent = 0
 
         self.statuses = []  # answers to the next requests
+        self.status_headers = {}
         self.cuts = []  # for each of the next files, the bytes sent before the connection is cut
         self.hold_after = None  # bytes sent before waiting for `released`
         self.released = threading.Event()
@@ -79,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         server.requests.append(Request(path, self.headers))
         api = re.fullmatch(r"/api/models/([^/]+/[^/]+)(/tree/\w+)?", path)
         if server.statuses:
-            self._answer(server.statuses.pop(0))
+            self._answer(server.statuses.pop(0), server.status_headers)
         elif server.token and self.headers["Authorization"] != f"Bearer {server.token}":
             self._answer(401)
         elif path in server.files and server.redirect_files_to:

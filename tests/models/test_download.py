@@ -1,6 +1,7 @@
 """Models given by URL, from servers good and bad."""
 
 import json
+import os
 
 import pytest
 
@@ -176,3 +177,41 @@ def test_what_is_no_model_is_not_kept(server, store, content, cause):
     assert refusal(f"{server.url}/a.gguf").startswith(f"{server.url}/a.gguf {cause}")
     assert stored_files(store) == []
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("header", [{"Retry-After": "1"}, {"RateLimit": '"resolvers";r=0;t=1'}], ids=str)
+def test_a_wait_that_the_server_asks_for_is_kept_and_shown(server, url, header):
+    server.statuses, server.status_headers, reports = [429], header, []
+    assert resolve(url, reports.append).path.read_bytes() == DATA
+    assert any(each.action.startswith("Waiting") for each in reports)
+
+
+def test_a_wait_of_hours_is_explained_at_once(server, url):
+    server.statuses, server.status_headers = [429], {"Retry-After": "7200"}
+    assert refusal(url).endswith("429 Too Many Requests. Try again in 120 minutes.")
+
+
+def test_the_hubs_limit_and_its_own_words_are_passed_on(hub, monkeypatch, tmp_path):
+    monkeypatch.setattr("kcpp.models._hub_api.get_token", lambda: None)
+    hub.statuses = [429] * 3
+    assert refusal("hf:a/b").endswith("a few minutes. Hugging Face allows more requests to those who set HF_TOKEN.")
+    hub.statuses, hub.status_headers = [401], {"X-Error-Message": "Access to model a/b is restricted."}
+    assert "401 Unauthorized (Access to model a/b is restricted). Check the name" in refusal("hf:a/b")
+
+
+def test_a_stalled_download_goes_on_from_where_it_stood(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "1")
+    hub.publish("a/b", {"b.gguf": DATA})
+    hub.hold_after = HALF
+    assert resolve("hf:a/b").path.read_bytes() == DATA
+    assert ranges(hub)[-1] == f"bytes={HALF}-"
+
+
+def test_a_half_that_lay_for_a_month_goes_with_the_next_download(server, url, store):
+    for query, age in (("&old", 31), ("&recent", 29)):
+        before = set(store.rglob("*.part"))
+        cancel_halfway(url + query)
+        (half,) = set(store.rglob("*.part")) - before
+        os.utime(half, (0, half.stat().st_mtime - age * 86400))
+    resolve(url)
+    assert list(store.rglob("*.part")) == [half]

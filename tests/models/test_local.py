@@ -132,7 +132,7 @@ def test_store_that_cannot_be_written(folder, store):
     store.parent.write_text("a file where the folder should be")
     message = refusal(folder)
     assert message.startswith(f"Cannot store the model in {store}")
-    assert "KCPP_HOME" in message
+    assert "--downloaddir" in message
 
 
 @pytest.mark.parametrize("error", [CancelError, KeyboardInterrupt])

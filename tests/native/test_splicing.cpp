@@ -95,6 +95,7 @@ TEST_CASE_FIXTURE(SlowMachine, "several requests splice in one batch") {
 }
 
 TEST_CASE_FIXTURE(SlowMachine, "a request that is stopped in a gap leaves the story cached") {
+    ask(rig, story(2, 0, 4));
     ask(rig, story(2, 0, 14));
     const std::string changed = card + prose(100, 3) + turns(0, 14);
     const Job& stopped = rig.submit(asking(changed, 10));
@@ -103,6 +104,18 @@ TEST_CASE_FIXTURE(SlowMachine, "a request that is stopped in a gap leaves the st
     stopped.request->cancel();
     rig.finish_all();
     CHECK(ask(rig, changed).read_tokens == 100 - 32 + 128);
+}
+
+TEST_CASE_FIXTURE(SlowMachine, "a document is not lent to others because its reader was stopped in a gap") {
+    const std::string document = turns(0, 12);
+    const std::string question = prose(130, 4);
+    ask(rig, card + prose(100, 2) + document + question);
+    const Job& stopped = rig.submit(asking(card + prose(100, 3) + document + question, 10));
+    rig.step();
+    REQUIRE(rig.scheduler.pool().parked_tokens(last_used(rig)) > 0);
+    stopped.request->cancel();
+    rig.finish_all();
+    CHECK(ask(rig, card + prose(100, 5) + document + prose(130, 6)).approximate_tokens == 0);
 }
 
 TEST_CASE_FIXTURE(SlowMachine, "text is read again before it passes the bound on staleness") {

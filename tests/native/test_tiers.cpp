@@ -3,6 +3,8 @@
 #include <fstream>
 #include <thread>
 
+#include <sys/resource.h>
+
 using namespace kcpp;
 using namespace kcpp::testing;
 namespace fs = std::filesystem;
@@ -291,3 +293,20 @@ TEST_CASE("a numbered state stays until it is cleared") {
         CHECK(ask(rig, chat(1)).read_tokens <= checkpoint_margin);
     }
 }
+
+// The sanitizers open a pipe to check an object's type, and take their own failure for ours.
+#ifndef __SANITIZE_ADDRESS__
+TEST_CASE_FIXTURE(Machine, "a file that cannot be opened just now is not taken for damaged") {
+    read(chat(1));
+    restart();
+    rig();
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlimit none{0, limit.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &none);
+    const int tokens = read(chat(1, 300));
+    setrlimit(RLIMIT_NOFILE, &limit);
+    CHECK(tokens == 301);
+    CHECK(files().size() == 1);
+}
+#endif

@@ -81,6 +81,11 @@ def test_files_saved_on_windows(folder, output, encoding):
     assert output.read_bytes() == expected
 
 
+def test_half_of_a_character_in_a_template_is_damage(folder, output):
+    (folder / "tokenizer_config.json").write_text('{"chat_template": "\\ud800"}')
+    assert refusal(folder, output).startswith("tokenizer_config.json is damaged")
+
+
 def test_other_weights_in_the_folder_are_left_alone(tmp_path, folder, output):
     otherarch.convert(folder, output)
     expected = output.read_bytes()
@@ -95,6 +100,8 @@ def test_other_weights_in_the_folder_are_left_alone(tmp_path, folder, output):
     ("changes", "message"),
     [
         ({"architectures": ["OlmoForCausalLM"]}, "is OlmoForCausalLM, and only these can be converted: Llama"),
+        ({"vocab_size": 10**10}, "wrong at vocab_size"),
+        ({"max_position_embeddings": 2**32}, "wrong at max_position_embeddings"),
         ({"architectures": None, "model_type": "mamba"}, "architecture is mamba"),
         ({"quantization_config": {"quant_method": "awq"}}, "already quantized, with awq"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "RoPE scaling of type 'dynamic'"),

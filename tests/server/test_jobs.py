@@ -56,6 +56,14 @@ def test_each_caller_reads_only_its_own(scripted_server):
     assert post_from("127.0.0.3", scripted_server, CHECK, {}) == {"results": [{"text": ""}]}
 
 
+def test_behind_a_proxy_only_a_key_reaches_a_job(scripted_server):
+    through_a_proxy = {"headers": {"X-Real-IP": "192.0.2.1"}}
+    scripted_server.generate("[[another's]]")
+    scripted_server.generate("[[mine]]", genkey="KCPP0004")
+    assert scripted_server.get(CHECK, **through_a_proxy).json() == {"results": [{"text": ""}]}
+    assert scripted_server.get(CHECK + "?genkey=KCPP0004", **through_a_proxy).json() == {"results": [{"text": "mine"}]}
+
+
 def test_a_guessed_key_reaches_nothing_from_another_address(scripted_server):
     key = {"genkey": "KCPP0003"}
     scripted_server.generate("[[first]]", logprobs=True, **key)

@@ -12,18 +12,9 @@ import requests
 
 from kcpp.engine.values import MemoryKind
 from tests.support.scripted import scripted_model
-from tests.support.servers import KCPP, environment, events_of, wait_until
+from tests.support.servers import KCPP, environment, events_of, has_ended, wait_until
 
 ENDLESS = {"prompt": "Once", "max_length": 8000}
-
-
-def worker_of(server):
-    (worker,) = psutil.Process(server.process.pid).children()
-    return worker
-
-
-def has_ended(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 def test_the_console_has_a_few_lines_and_then_one_for_each_request(start_scripted_server):
@@ -74,7 +65,7 @@ def test_a_closed_connection_cancels_its_request(start_scripted_server, route):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_ends_streams_in_good_form_and_leaves_no_worker(start_scripted_server, number):
     server = start_scripted_server()
-    worker = worker_of(server)
+    worker = server.worker()
     events = events_of(server.post("/api/extra/generate/stream", ENDLESS, stream=True))
     next(events)
     server.process.send_signal(number)
@@ -86,7 +77,7 @@ def test_stopping_ends_streams_in_good_form_and_leaves_no_worker(start_scripted_
 
 def test_a_killed_server_leaves_no_worker(start_scripted_server):
     server = start_scripted_server()
-    worker = worker_of(server)
+    worker = server.worker()
     events = events_of(server.post("/api/extra/generate/stream", ENDLESS, stream=True))
     next(events)
     server.process.kill()
@@ -152,7 +143,7 @@ def test_the_server_outlives_trouble_with_its_terminal(scripted_file, mishap):
 
 def test_a_settled_server_never_wakes(real_server):
     real_server.generate("Hello", max_length=4)
-    processes = [psutil.Process(real_server.process.pid), worker_of(real_server)]
+    processes = [psutil.Process(real_server.process.pid), real_server.worker()]
 
     def cpu_seconds():
         return sum(sum(process.cpu_times()[:2]) for process in processes)

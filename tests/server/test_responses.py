@@ -145,11 +145,12 @@ def test_a_response_is_kept_unless_the_client_declines_or_deletes_it(client):
 
 def test_the_store_drops_what_was_unused_for_longest():
     store = ResponseStore(most_bytes=2500)
+    ids = {name: f"msg_{name * 24}0" for name in "abc"}
     for name in "abc":
-        store.keep({"id": name, "output": [{"id": name.upper(), "text": "x" * 1000}]}, [])
+        store.keep({"id": name, "output": [{"id": ids[name], "text": "x" * 1000}]}, [])
         store.find("a")
     assert [name for name in "abc" if store.find(name)] == ["a", "c"]
-    assert [name for name in "ABC" if store.find_item(name)] == ["A", "C"]
+    assert store.find_items(set(ids.values())).keys() == {ids["a"], ids["c"]}
 
 
 @pytest.mark.parametrize(
@@ -185,3 +186,10 @@ def test_a_real_model_calls_a_tool_and_goes_on(real_server):
         assert json.loads(first.output[-1].arguments).keys() == {"city"}
         results = results_for(first, "Sunny")
         assert respond(client, input=results, previous_response_id=first.id, tool_choice="none", **fields).output_text
+
+
+def test_a_reference_finds_only_what_the_server_has_named(client):
+    first = respond(client, False, input=[{"id": "msg_1", "role": "user", "content": "Private. [[Yes.]]"}])
+    assert respond(client, False, input=[{"id": first.output[0].id}, *said("[[More.]]")]).output_text == "More."
+    with pytest.raises(openai.BadRequestError, match="not found"):
+        respond(client, False, input=[{"id": "msg_1"}])

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from kcpp._errors import RequestError
-from kcpp.stories import changes, files, library, retention, stories
+from kcpp.stories import files, library, preferences, replies, retention, stories
 from kcpp.stories.errors import ConflictError
 from kcpp.stories.items import ItemChange
 from kcpp.stories.records import Generate
@@ -76,7 +76,7 @@ def test_a_bad_change_is_refused_whole(store, kind, given, reason):
 
 
 def test_a_new_story_starts_from_the_preferences_and_is_named_by_its_first_line(store):
-    store(library.set_preferences, {"new_story": {"memory": "Mine", "sampler": {"min_p": 0.1}}})
+    store(preferences.change, {"new_story": {"memory": "Mine", "sampler": {"min_p": 0.1}}})
     story = create(store, "story", [first := node("Th")])
     assert store(stories.get, story).model_dump(include={"title", "memory", "sampler"}) == {
         "title": "",
@@ -89,13 +89,13 @@ def test_a_new_story_starts_from_the_preferences_and_is_named_by_its_first_line(
 
 def test_a_reply_that_another_process_builds_on_grows_no_more(store, monkeypatch):
     story = create(store, "story")
-    store(changes.begin_replies, story, Generate(client="one", replies=["reply"]))
-    assert store(changes.save_reply, story, "reply", {"text": "Once"}, [])
+    store(replies.begin, story, Generate(client="one", replies=["reply"]))
+    assert store(replies.save, story, "reply", {"text": "Once"}, [])
     with monkeypatch.context() as other_process:
         other_process.setattr("kcpp.stories.nodes.THIS_PROCESS", "other")
         assert path_of(store, story)[0].status == "unfinished"
         change(store, story, add=[typed := node("!", "reply", at=4)], set={"leaf": typed["id"]})
-    assert store(changes.save_reply, story, "reply", {"text": "Once more"}, []) is None
+    assert store(replies.save, story, "reply", {"text": "Once more"}, []) is None
     assert text_of(store, story) == "Once!"
 
 
@@ -163,3 +163,12 @@ def test_two_tabs_do_not_overwrite_an_item(store):
     with pytest.raises(ConflictError):
         save("two", 1, "Bea")
     assert save("two", 2, "Bea") == 3
+
+
+def test_a_new_story_takes_neither_a_chats_system_prompt_nor_a_deleted_item(store):
+    store(library.save, "gone", ItemChange(client="one", kind="persona", name="Jon", data={}))
+    store(preferences.change, {"new_story": {"system_prompt": "Be brief.", "persona": "gone"}})
+    assert store(stories.get, create(store)).persona == "gone"
+    store(library.set_deleted, "gone", True)
+    chat, story = (store(stories.get, create(store, kind)) for kind in ("chat", "story"))
+    assert (chat.system_prompt, story.system_prompt, chat.persona) == ("Be brief.", "", None)

@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from kcpp.stories import library
+from kcpp.stories import preferences
 from kcpp.stories.database import Database
 from kcpp.stories.errors import StoreError
 from kcpp.stories.schema import MIGRATIONS
@@ -14,13 +14,11 @@ from kcpp.stories.schema import MIGRATIONS
 NEXT = [*MIGRATIONS, ["ALTER TABLE preferences ADD COLUMN colour TEXT"]]
 
 
-def use(path, migrations=MIGRATIONS, **preferences):
+def use(path, migrations=MIGRATIONS, **given):
     async def work():
         database = Database(path, migrations)
         try:
-            return await database.write(
-                library.set_preferences if preferences else lambda db, _: library.preferences(db), preferences
-            )
+            return await database.write(preferences.change if given else lambda db, _: preferences.all_of(db), given)
         finally:
             await database.close()
 
@@ -72,7 +70,7 @@ def test_another_file_of_that_name_is_left_alone(tmp_path):
 def test_a_full_disk_is_named_and_the_write_can_be_repeated(store):
     store(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall())
     with pytest.raises(StoreError, match="full"):
-        store(library.set_preferences, {"a": 1, "b": "x" * 100_000})
-    assert store(library.preferences) == {}
+        store(preferences.change, {"a": 1, "b": "x" * 100_000})
+    assert store(preferences.all_of) == {}
     store(lambda db: db.execute("PRAGMA max_page_count = 10000").fetchall())
-    assert len(store(library.set_preferences, {"a": 1, "b": "x" * 100_000})) == 2
+    assert len(store(preferences.change, {"a": 1, "b": "x" * 100_000})) == 2

@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 from kcpp._errors import RequestError
-from kcpp.stories import files, library, nodes, stories
+from kcpp.stories import files, library, nodes, preferences, stories
 from kcpp.stories.formats import exporting, own, png
 from kcpp.stories.formats.importing import import_file
 from tests.stories import samples
@@ -192,21 +192,21 @@ def test_a_story_goes_out_as_markdown_and_text(store, rich_story):
 
 def test_a_backup_restores_everything_and_replaces_nothing(store, rich_story):
     story = rich_story.story
-    store(library.set_preferences, {"theme": "dark"})
+    store(preferences.change, {"theme": "dark"})
     store(own.write_backup, backup := io.BytesIO())
     other = store.another()
     take_in(other, "backup.ZIP", backup.getvalue())
-    assert (other(stories.whole, story.id), other(library.preferences)) == (rich_story, {"theme": "dark"})
+    assert (other(stories.whole, story.id), other(preferences.all_of)) == (rich_story, {"theme": "dark"})
     assert take_in(store, "backup.zip", backup.getvalue())["notes"] == ["1 of its stories was here already."]
 
     change(store, story.id, set={"memory": "Newer"})
     store(library.put, store(library.get, story.character).model_copy(update={"name": "Renamed"}))
-    store(library.set_preferences, {"theme": "light"})
+    store(preferences.change, {"theme": "light"})
     restored = story_from(store, "backup.zip", backup.getvalue())
     assert take_in(store, "backup.zip", backup.getvalue())["stories"] == []
     assert (restored.title, store(library.get, restored.character).name) == ("Rock (from backup)", "Zoë")
     assert (store(stories.get, story.id).memory, store(library.get, story.character).name) == ("Newer", "Renamed")
-    assert store(library.preferences) == {"theme": "light"}
+    assert store(preferences.all_of) == {"theme": "light"}
 
 
 def test_a_story_too_large_to_import_is_written_without_its_scores(store, rich_story, monkeypatch):

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import requests
 
 from tests.support.scripted import SCRIPTED_LIBRARY
@@ -34,6 +35,13 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.01)
     return result
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def events_of(response):
@@ -69,6 +77,10 @@ class Server:
 
     def output(self):
         return self._log.read_text()
+
+    def worker(self):
+        (worker,) = psutil.Process(self.process.pid).children()
+        return worker
 
     def get(self, path, **options):
         return requests.get(self.url + path, **{"headers": self.headers, "timeout": 60, **options})

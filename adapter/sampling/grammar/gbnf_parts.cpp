@@ -1,15 +1,13 @@
 #include "adapter/sampling/grammar/gbnf_parts.h"
 
+#include "adapter/sampling/grammar/gbnf_text.h"
+
 #include "adapter/sampling/grammar/grammar_limits.h"
 
 #include <cstdlib>
 
 namespace kcpp::grammars {
 namespace {
-
-bool is_name_byte(char byte) {
-    return std::isalnum(static_cast<unsigned char>(byte)) != 0 || byte == '-';
-}
 
 // Of the name, literal, set, token, repetition, comment or other character that the text starts with.
 size_t lexeme_length(std::string_view text) {

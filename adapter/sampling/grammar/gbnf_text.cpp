@@ -14,10 +14,6 @@ bool is_digit(char byte) {
     return byte >= '0' && byte <= '9';
 }
 
-bool is_in_name(char byte) {
-    return is_digit(byte) || byte == '-' || (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
-}
-
 } // namespace
 
 GbnfText::GbnfText(std::string_view source, const Vocabulary& vocabulary) : source_(source), vocabulary_(vocabulary) {
@@ -97,7 +93,7 @@ size_t GbnfText::scan_item(size_t start) {
         last_item_size_ = 1;
         break;
     default:
-        return is_in_name(source_[start]) ? scan_name(start) : start + 1;
+        return is_name_byte(source_[start]) ? scan_name(start) : start + 1;
     }
     return start + 1;
 }
@@ -121,7 +117,7 @@ size_t GbnfText::scan_quoted(size_t start, char closer) {
 
 size_t GbnfText::scan_name(size_t start) {
     size_t end = start;
-    while (end < source_.size() && is_in_name(source_[end])) {
+    while (end < source_.size() && is_name_byte(source_[end])) {
         ++end;
     }
     const std::string_view name = source_.substr(start, end - start);

@@ -6,6 +6,10 @@
 
 namespace kcpp::grammars {
 
+inline bool is_name_byte(char byte) {
+    return (byte >= '0' && byte <= '9') || byte == '-' || (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+}
+
 // A grammar's text, made fit for llama.cpp's parser: token names become ids, and whatever that parser would drop
 // without a word, report without a place or expand beyond reason is refused first.
 class GbnfText {

@@ -1,6 +1,8 @@
 // Every limit on a grammar. They lie well above real use, and keep one request from stalling the others.
 #pragma once
 
+#include "adapter/text/json_size.h"
+
 #include <cstddef>
 #include <cstdint>
 
@@ -16,11 +18,9 @@ constexpr int64_t max_expanded_size = 4'000'000; // about one for each character
 constexpr int max_triggers = 64;
 constexpr size_t max_trigger_bytes = 4096; // all together
 
-constexpr int max_json_depth = 128;
-constexpr int64_t max_json_sum_of_depths = 2'000'000; // over all values
-constexpr int max_json_members = 2000;                // of one object in a schema's text
-constexpr int max_schema_depth = 200;                 // following references
-constexpr int max_optional_properties = 256;          // of one object
+constexpr JsonLimits schema_limits{128, 2000, 2'000'000, 200'000'000};
+constexpr int max_schema_depth = 200;        // following references
+constexpr int max_optional_properties = 256; // of one object
 constexpr size_t max_property_name_bytes = 200;
 constexpr int max_enum_values = 10'000;
 constexpr size_t max_pattern_bytes = 16'384;

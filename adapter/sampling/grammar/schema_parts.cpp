@@ -10,36 +10,6 @@ namespace {
 
 constexpr size_t work_of_a_part = 32;
 
-// Before parsing, because a growing object copies all that it holds, and finds a member by looking at each.
-void check_size(const std::string& text) {
-    std::vector<int> members{0};
-    int64_t sum_of_depths = 0;
-    bool is_in_string = false;
-    for (size_t offset = 0; offset < text.size(); ++offset) {
-        const char byte = text[offset];
-        if (is_in_string || byte == '"') {
-            offset += byte == '\\' ? 1 : 0;
-            is_in_string = is_in_string != (byte == '"');
-        } else if (byte == '{' || byte == '[') {
-            members.push_back(0);
-        } else if ((byte == '}' || byte == ']') && members.size() > 1) {
-            members.pop_back();
-        } else if (byte == ':') {
-            ++members.back();
-        } else if (byte == ',') {
-            sum_of_depths += count(members);
-        }
-        if (sum_of_depths > max_json_sum_of_depths) {
-            refuse("byte " + std::to_string(offset + 1), "too many values are nested this deep");
-        }
-        if (count(members) > max_json_depth + 1 || members.back() > max_json_members) {
-            refuse("byte " + std::to_string(offset + 1),
-                   "JSON can be nested at most " + std::to_string(max_json_depth) + " deep, with " +
-                       std::to_string(max_json_members) + " members in an object");
-        }
-    }
-}
-
 std::string percent_decoded(const std::string& text) {
     std::string decoded;
     for (size_t offset = 0; offset < text.size(); ++offset) {
@@ -61,7 +31,7 @@ void refuse(const std::string& path, const std::string& message) {
 }
 
 Json parse_schema(const std::string& text) {
-    check_size(text);
+    require_json_within(text, schema_limits, "json_schema");
     try {
         return Json::parse(text);
     } catch (const Json::exception& error) {

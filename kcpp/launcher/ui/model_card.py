@@ -5,11 +5,13 @@ from typing import Any
 
 import customtkinter as ctk
 
+from kcpp._paths import is_remote
 from kcpp.cli.wording import size
 from kcpp.launcher.catalogue import USUAL_CONTEXT, Room
-from kcpp.launcher.estimate import Facts, Forecast, Need, bearing_on_memory, facts_of, forecast
+from kcpp.launcher.estimate import Forecast, Need, bearing_on_memory, forecast
+from kcpp.launcher.facts import Facts, facts_of
 from kcpp.launcher.setup import Setup
-from kcpp.launcher.shelf import Choice, is_remote
+from kcpp.launcher.shelf import Choice
 from kcpp.launcher.ui import theme
 from kcpp.launcher.ui.background import Background
 from kcpp.launcher.ui.controls import Label, Slider, frame, meter

@@ -105,7 +105,7 @@ async def list_adapters(request: web.Request) -> web.Response:
 async def load_adapter(request: web.Request) -> web.Response:
     """Loads one for the present model, until that is swapped. Running replies go on as they began."""
     fields = _LoadFields.parse(await read_body(request))
-    source = request.app[STATE].admin_folder.weights().get(fields.filename)
+    source = (await asyncio.to_thread(request.app[STATE].admin_folder.weights)).get(fields.filename)
     if not source:
         raise RequestError("is not among the names that /api/admin/list_adapters gives", "filename")
     served = await use_model(request)

@@ -1,5 +1,6 @@
 """What every route here does around a request: find its model, admit it, and answer quickly."""
 
+import operator
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -20,7 +21,7 @@ GROUP = "Embeddings and reranking"
 # Indexers send many small requests at once, which is just what shares passes best.
 _PLACES = 256
 _MOST_INPUTS = 1 << 15
-_MOST_VALUES = 1 << 26
+_MOST_VALUES = 1 << 24
 _ADMISSION = web.AppKey("embedding_admission", Admission)
 
 
@@ -88,7 +89,8 @@ async def compute(request: web.Request, asked: EmbedRequest) -> Embeddings:
 
 
 def as_lists(vectors: Sequence["memoryview[float]"], asked: EmbedRequest) -> Any:
-    return [each.tolist() for each in vectors] if asked.pooling == "none" else vectors[0].tolist()
+    """For `quick_json`, which makes one list at a time: a float in a list takes eight times the room."""
+    return [each.tolist for each in vectors] if asked.pooling == "none" else vectors[0].tolist
 
 
 def usage_of(result: Embeddings) -> dict[str, int]:
@@ -98,4 +100,4 @@ def usage_of(result: Embeddings) -> dict[str, int]:
 
 def quick_json(value: Any) -> web.Response:
     """Python's own encoder writes floats several times more slowly."""
-    return web.Response(body=to_json(value), content_type="application/json")
+    return web.Response(body=to_json(value, fallback=operator.call), content_type="application/json")

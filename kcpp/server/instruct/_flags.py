@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from kcpp._bounded import read_small_file
 from kcpp._errors import RequestError
 from kcpp._settings import Flag, InputFile, Settings
 from kcpp.server.instruct._adapter import Candidate, candidates_in
@@ -69,12 +70,12 @@ class InstructFlags(Settings):
             return ""
         with blaming("jinjatemplate", self.jinjatemplate):
             try:
-                text = Path(self.jinjatemplate).expanduser().read_text(encoding="utf-8-sig")
+                text = read_small_file(Path(self.jinjatemplate).expanduser()).decode("utf-8-sig")
             except UnicodeDecodeError:
                 raise RequestError("is not UTF-8; save it as UTF-8") from None
             if "{{" not in text or "\0" in text:
                 raise RequestError("is no Jinja template in UTF-8")
-            return text
+            return text.replace("\r\n", "\n").replace("\r", "\n")
 
     @cached_property
     def variables(self) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def has_a_format(served: Served) -> bool:
     return bool(template_of(served) or _configured_adapter(served))
 
 
-async def formatted_chat(served: Served, body: Body, chat: Chat) -> Chat:
+def formatted_chat(served: Served, body: Body, chat: Chat) -> Chat:
     return _with_format(served, chat, _adapter_for(served, body, chat))
 
 

@@ -5,7 +5,6 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
-from kcpp._errors import EngineError
 from kcpp._settings import Settings
 from kcpp.dialect.counts import counts
 from kcpp.dialect.media import MediaFields
@@ -18,6 +17,7 @@ from kcpp.server.described import EVENTS, described
 from kcpp.server.generating import generating
 from kcpp.server.instruct import PlaceholderField
 from kcpp.server.jobs import Job
+from kcpp.server.routing import is_proxied
 from kcpp.server.state import STATE
 from kcpp.server.streams import EventStream, WholeJson
 
@@ -109,15 +109,12 @@ async def generate_shortly(request: web.Request) -> web.StreamResponse:
 
 async def texts_of(choices: Choices) -> list[str]:
     """For answers that have no place for a finish reason."""
-    wholes = await choices.wholes()
-    if failure := next((whole.failure for whole in wholes if whole.failure), None):
-        raise EngineError(failure)
-    return [whole.text for whole in wholes]
+    return [whole.text for whole in await choices.wholes(raising=True)]
 
 
 async def _own_job(request: web.Request) -> Job | None:
     genkey = Keyed.parse({**request.query, **await read_body(request, may_be_empty=True)}).genkey
-    return request.app[STATE].jobs.latest(genkey, request.remote)
+    return request.app[STATE].jobs.latest(genkey, request.remote) if genkey or not is_proxied(request) else None
 
 
 @routes.get("/api/extra/generate/check")

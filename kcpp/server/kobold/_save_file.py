@@ -1,8 +1,6 @@
 """The file of --savedatafile: KoboldCpp's object of slots by number, with our version as one more key."""
 
 import json
-import os
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 from filelock import FileLock
 
 from kcpp._errors import RequestError
+from kcpp._files import PRIVATE, write_whole
 from kcpp.server.json_flags import parse_json
 
 SLOTS = 12
@@ -45,7 +44,7 @@ class SaveFile:
             content = self._read() | {_VERSION_KEY: _VERSION, str(number): slot}
             if slot is None:
                 del content[str(number)]
-            _replace(target, json.dumps(content).encode())
+            write_whole(target, json.dumps(content).encode(), None if target.exists() else PRIVATE)
 
     def _read(self) -> dict[str, Any]:
         try:
@@ -63,19 +62,3 @@ class SaveFile:
             if (slot := content.get(str(number))) and not (isinstance(slot, dict) and "data" in slot):
                 raise RequestError(f"slot {number} should be an object with `title`, `format` and `data`")
         return content
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """The file holds all of its old content or all of its new, whenever the power fails."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    partial = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

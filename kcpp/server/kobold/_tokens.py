@@ -59,7 +59,7 @@ async def token_count(request: web.Request) -> web.Response:
         if fields.prompt or fields.messages is None:
             text, tokens = fields.prompt, await served.model.tokenize(fields.prompt, as_prompt=fields.special)
         else:
-            chat = for_model(await formatted_chat(served, body, chat_in(body)), served.info)
+            chat = for_model(formatted_chat(served, body, chat_in(body)), served.info)
             text, tokens = await served.model.render_chat(chat), await served.model.tokenize_chat(chat)
     except RequestError as error:
         return error_response(400, str(error), error.field, value=-1)

@@ -33,8 +33,8 @@ def tagged(model_id: str) -> str:
     return f"{model_id}:latest"
 
 
-def _names(state: ServerState) -> list[str]:
-    return [name for name in state.model_ids() if state.current or name != state.model_id]
+async def _names(state: ServerState) -> list[str]:
+    return [name for name in await state.model_ids() if state.current or name != state.model_id]
 
 
 def _started(state: ServerState) -> str:
@@ -68,7 +68,7 @@ def _entry(state: ServerState, name: str) -> Json:
 async def tags(request: web.Request) -> web.Response:
     """List the models that a request can name."""
     state = request.app[STATE]
-    return web.json_response({"models": [_entry(state, name) for name in _names(state)]})
+    return web.json_response({"models": [_entry(state, name) for name in await _names(state)]})
 
 
 @routes.get("/api/ps")
@@ -95,7 +95,7 @@ async def show(request: web.Request) -> web.Response:
     """Describe a model. It is not loaded for that, since clients ask about each one in the list."""
     state = request.app[STATE]
     name = _ShowFields.parse(await read_body(request, may_be_empty=True)).model.removesuffix(tagged(""))
-    is_another = name != state.model_id and name in _names(state)
+    is_another = name != state.model_id and name in await _names(state)
     if not is_another and not state.current:
         raise web.HTTPNotFound(text="No model is loaded")
     capabilities = ["embedding"] if name in state.embedders.by_name else ["completion", "tools"]

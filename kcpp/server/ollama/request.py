@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError, field_validator
 
+from kcpp._bounded import load_json
 from kcpp._errors import RequestError
 from kcpp._settings import Settings
 from kcpp.dialect.chat_fields import Message, Tool
@@ -104,9 +105,9 @@ def context_after(chat: Chat, reply: str) -> list[int]:
 
 def _history_in(context: list[int]) -> list[Json]:
     try:
-        turns = json.loads(bytes(context)) if context else []
+        turns = load_json(bytes(context)) if context else []
         return [Message(role=role, content=text).model_dump(include={"role", "content"}) for role, text in turns]
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError):
         raise RequestError("is not one that kcpp gave out; leave it out to start anew", "context") from None
 
 

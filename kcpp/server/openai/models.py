@@ -33,7 +33,7 @@ def _entry(request: web.Request, name: str) -> Json:
 @described("OpenAI", gives={"object": "list", "data": [_EXAMPLE]})
 async def models(request: web.Request) -> web.Response:
     """List the models that a request can name."""
-    names = request.app[STATE].model_ids()
+    names = await request.app[STATE].model_ids()
     listing: Json = {"object": "list", "data": [_entry(request, name) for name in names]}
     if "anthropic-version" in request.headers:
         listing |= {"has_more": False, "first_id": names[0], "last_id": names[-1]}
@@ -45,6 +45,6 @@ async def models(request: web.Request) -> web.Response:
 async def model(request: web.Request) -> web.Response:
     """Describe one model of that list."""
     name = request.match_info["model"]
-    if name not in request.app[STATE].model_ids():
+    if name not in await request.app[STATE].model_ids():
         raise web.HTTPNotFound(text=f"There is no model {name!r}. /v1/models lists the names")
     return web.json_response(_entry(request, name))

@@ -65,11 +65,11 @@ def messages_of(items: Sequence[Item]) -> list[Json]:
 
     def reply() -> Json:
         if not messages or messages[-1]["role"] != "assistant":
-            messages.append({"role": "assistant", "content": "", "reasoning_content": "", "tool_calls": []})
+            messages.append({"role": "assistant", "content": [], "reasoning_content": [], "tool_calls": []})
         return messages[-1]
 
     def add_to_reply(name: str, text: str) -> None:
-        reply()[name] = "\n\n".join(filter(None, [reply()[name], text]))
+        reply()[name].append(text)
 
     for item in items:
         match item:
@@ -86,4 +86,6 @@ def messages_of(items: Sequence[Item]) -> list[Json]:
                 )
             case _Result():
                 messages.append({"role": "tool", "tool_call_id": item.call_id, "content": item.output})
+    for message in (each for each in messages if each["role"] == "assistant"):
+        message |= {name: "\n\n".join(filter(None, message[name])) for name in ("content", "reasoning_content")}
     return messages

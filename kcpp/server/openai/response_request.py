@@ -61,7 +61,7 @@ class ResponseRequest:
             tool for tool, kept in zip(given.get("tools") or [], self.toolbox.is_offered, strict=True) if kept
         ]
         new_items = typed_items([] if given.get("input") is None else given["input"])
-        self.items = _earlier_items(fields, store) + [_resolved(item, store) for item in new_items]
+        self.items = _earlier_items(fields, store) + _resolved(new_items, store)
         messages = messages_of(ResponseFields.parse({"input": self.items}).input)
         if fields.instructions:
             messages.insert(0, {"role": "system", "content": fields.instructions})
@@ -91,9 +91,11 @@ def _earlier_items(fields: ResponseFields, store: ResponseStore) -> list[Json]:
     raise RequestError(f"was not found. {_ONLY_RECENT}", "previous_response_id")
 
 
-def _resolved(item: Json, store: ResponseStore) -> Json:
-    if item["type"] != "item_reference":
-        return item
-    if found := store.find_item(item["id"]):
-        return found
-    raise RequestError(f"the item {item['id']!r} was not found. {_ONLY_RECENT}", "input")
+def _resolved(items: list[Json], store: ResponseStore) -> list[Json]:
+    wanted = [item["id"] for item in items if item["type"] == "item_reference"]
+    if len(set(wanted)) < len(wanted):
+        raise RequestError("refers to one item twice", "input")
+    found = store.find_items(set(wanted))
+    if missing := [each for each in wanted if each not in found]:
+        raise RequestError(f"the item {missing[0]!r} was not found. {_ONLY_RECENT}", "input")
+    return [found[item["id"]] if item["type"] == "item_reference" else item for item in items]

@@ -1,12 +1,14 @@
 """Recent responses, for clients that send a reference in place of the history. They are kept in memory only."""
 
 import json
+import re
 from dataclasses import dataclass
 
 from kcpp.dialect.pieces import Json
 
 _MOST_RESPONSES = 1024
 _MOST_BYTES = 64 << 20
+_OWN_ID = re.compile(r"(rs|msg|fc)_[0-9a-f]{25,}")
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,14 @@ class ResponseStore:
         self._kept[response_id] = self._kept.pop(response_id)
         return self._kept[response_id][0]
 
-    def find_item(self, item_id: str) -> Json | None:
-        """Also in later responses' histories, so that a live conversation outlasts its first responses."""
-        items = (item for stored, _ in reversed(self._kept.values()) for item in stored.items)
-        return next((item for item in items if item.get("id") == item_id), None)
+    def find_items(self, item_ids: set[str]) -> dict[str, Json]:
+        """Also in later responses' histories, so that a live conversation outlasts its first responses.
+
+        Only ids that the server made count: two clients may well choose the same one.
+        """
+        wanted = set(filter(_OWN_ID.fullmatch, item_ids))
+        items = (item for stored, _ in self._kept.values() for item in stored.items) if wanted else ()
+        return {item["id"]: item for item in items if isinstance(item.get("id"), str) and item["id"] in wanted}
 
     def forget(self, response_id: str) -> bool:
         return self._kept.pop(response_id, None) is not None

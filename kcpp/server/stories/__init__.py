@@ -3,10 +3,10 @@
 from aiohttp import web
 
 from kcpp.server.stories import _controls, _library_routes, _story_routes, _transfer_routes
-from kcpp.server.stories._guard import PREFIX, guard
+from kcpp.server.stories._guard import guard
 from kcpp.server.stories._workspace import WORKSPACE, Workspace
 
-__all__ = ["PREFIX", "routes", "setup"]
+__all__ = ["routes", "setup"]
 
 routes = [*_story_routes.routes, *_library_routes.routes, *_transfer_routes.routes, *_controls.routes]
 

@@ -6,11 +6,10 @@ from aiohttp import web
 
 from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.server.instruct import FORMAT_NAMES, template_of
-from kcpp.server.state import STATE, Served, use_model
-from kcpp.server.stories._http import answer, body_as
-from kcpp.server.stories._prompting import counter_for
+from kcpp.server.state import STATE, Served
+from kcpp.server.stories._http import answer
+from kcpp.server.stories._workspace import WORKSPACE
 from kcpp.stories.reading import Json
-from kcpp.stories.records import Strict
 
 routes = web.RouteTableDef()
 
@@ -82,10 +81,6 @@ _TYPES: dict[object, str] = {float: "number", int: "integer", bool: "boolean", s
 _THINKING = re.compile(r"enable_thinking|<think>|\[THINK\]|reasoning_(content|effort)")
 
 
-class _Texts(Strict):
-    texts: list[str]
-
-
 @routes.get("/app/controls")
 async def controls(request: web.Request) -> web.Response:
     served = request.app[STATE].current
@@ -96,14 +91,12 @@ async def controls(request: web.Request) -> web.Response:
     ]
     model = served and {
         "name": served.name,
-        "context": served.info.context_size,
         "can_think": bool(_THINKING.search(template_of(served))),
         "images": served.info.vision,
         "audio": served.info.audio,
     }
-    return answer(
-        {"groups": groups, "templates": [{"id": name, "name": name} for name in FORMAT_NAMES], "model": model}
-    )
+    troubles = list(filter(None, [request.app[STATE].keeper.trouble, *request.app[WORKSPACE].caretaker.troubles]))
+    return answer({"groups": groups, "templates": FORMAT_NAMES, "model": model, "troubles": troubles})
 
 
 def _defaults_of(served: Served | None) -> Json:
@@ -123,9 +116,3 @@ def _control(name: str, default: object, label: str, *slider: float) -> Json:
         for key, bound in (("min", "ge"), ("min", "gt"), ("max", "le")):
             control |= {key: getattr(marker, bound)} if hasattr(marker, bound) else {}
     return control | ({"slider": dict(zip(("min", "max", "step"), slider, strict=True))} if slider else {})
-
-
-@routes.post("/app/count")
-async def count(request: web.Request) -> web.Response:
-    texts = (await body_as(_Texts, request)).texts
-    return answer({"tokens": await counter_for(await use_model(request)).counts(texts)})

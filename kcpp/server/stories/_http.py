@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from kcpp._bounded import JsonLimitError, check_json_size
 from kcpp._errors import RequestError
 from kcpp.stories.reading import Record, compact, json_in, parse
 
@@ -13,8 +14,12 @@ ID = "{id:[A-Za-z0-9_-]{1,64}}"
 
 
 async def body_as(kind: type[Record], request: web.Request) -> Record:
+    text = (await request.read()).decode(errors="replace").strip() or "{}"
     try:
-        given = json_in((await request.read()).decode(errors="replace").strip() or "{}")
+        check_json_size(text)
+        given = json_in(text)
+    except JsonLimitError as error:
+        raise RequestError(f"Cannot read the request: it {error}") from None
     except RequestError as error:
         raise RequestError(f"Cannot read the request: {error}") from None
     return parse(kind, given)

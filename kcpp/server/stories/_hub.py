@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from kcpp.stories.reading import Json
 
+_MOST_UNREAD = 2000
+
 
 class Listener:
     def __init__(self, story_id: str | None) -> None:
@@ -19,7 +21,11 @@ class Listener:
         return bool(self._events)
 
     def tell(self, event: Json) -> None:
-        self._events.append(event)
+        """A tab that falls far behind is dropped. It comes back by itself, and starts from the story as it is then."""
+        if len(self._events) >= _MOST_UNREAD:
+            self._events, self.is_closed = [], True
+        if not self.is_closed:
+            self._events.append(event)
         self._woken.set()
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from kcpp.server.stories._http import ID, answer, body_as, download_headers, query_text
 from kcpp.server.stories._workspace import WORKSPACE
-from kcpp.stories import files, library
+from kcpp.stories import files, library, preferences
 from kcpp.stories.items import ItemChange
 from kcpp.stories.reading import Json
 from kcpp.stories.records import Strict
@@ -50,15 +50,15 @@ async def delete_or_restore_item(request: web.Request) -> web.Response:
 
 @routes.get("/app/preferences")
 async def get_preferences(request: web.Request) -> web.Response:
-    return answer({"preferences": await request.app[WORKSPACE].database.read(library.preferences)})
+    return answer({"preferences": await request.app[WORKSPACE].database.read(preferences.all_of)})
 
 
 @routes.patch("/app/preferences")
 async def set_preferences(request: web.Request) -> web.Response:
     given = await body_as(_Preferences, request)
     event = {"type": "preferences", "client": given.client}
-    preferences = await request.app[WORKSPACE].write(lambda db: library.set_preferences(db, given.set), event)
-    return answer({"preferences": preferences})
+    now = await request.app[WORKSPACE].write(lambda db: preferences.change(db, given.set), event)
+    return answer({"preferences": now})
 
 
 @routes.post("/app/files")

@@ -69,7 +69,7 @@ async def prepare(served: Served, database: Database, material: Material, reply:
     variables |= {} if story.thinking is None else {"enable_thinking": story.thinking}
 
     async def dress(chat: Chat) -> Chat:
-        return await formatted_chat(served, body, replace(chat, template_variables=variables))
+        return formatted_chat(served, body, replace(chat, template_variables=variables))
 
     media_kinds = ["image"] * info.vision + ["audio"] * info.audio
     attachments = Attachments(lambda file_id: database.read(files.get, file_id), media_kinds)

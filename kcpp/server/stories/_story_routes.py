@@ -9,7 +9,7 @@ from kcpp.server.stories._http import ID, answer, body_as, query_text
 from kcpp.server.stories._prompting import notes_on, prepare
 from kcpp.server.stories._workspace import WORKSPACE
 from kcpp.server.streams import EventStream
-from kcpp.stories import changes, nodes, retention, stories
+from kcpp.stories import changes, nodes, replies, retention, stories
 from kcpp.stories.database import Db
 from kcpp.stories.prompt.assembly import Material, material_at
 from kcpp.stories.prompt.sections import sections_of
@@ -91,14 +91,14 @@ async def duplicate_story(request: web.Request) -> web.Response:
 @routes.post(f"{_STORY}/generate")
 async def generate(request: web.Request) -> web.Response:
     story_id, order, workspace = request.match_info["id"], await body_as(Generate, request), request.app[WORKSPACE]
-    return answer(await workspace.change(lambda db: changes.begin_replies(db, story_id, order), request.remote))
+    return answer(await workspace.change(lambda db: replies.begin(db, story_id, order), request.remote))
 
 
 @routes.post(f"{_STORY}/stop")
 async def stop(request: web.Request) -> web.Response:
     named, workspace = (await body_as(_Nodes, request)).nodes, request.app[WORKSPACE]
-    replies = workspace.replies_in(request.match_info["id"])
-    await workspace.stop(reply for node_id, reply in replies.items() if named is None or node_id in named)
+    writing = workspace.replies_in(request.match_info["id"])
+    await workspace.stop(reply for node_id, reply in writing.items() if named is None or node_id in named)
     return answer({})
 
 

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from kcpp._errors import RequestError
 from kcpp.server.settings import ServerSettings
+from kcpp.server.slow_clients import taken_in_time
 from kcpp.server.state import STATE
 from kcpp.server.stories._http import ID, answer, download_headers, query_text
 from kcpp.server.stories._workspace import WORKSPACE
@@ -38,13 +39,18 @@ async def import_a_file(request: web.Request) -> web.Response:
     name, key = query_text(request, "name"), query_text(request, "key")
     settings = request.app[STATE].flags[ServerSettings]
     is_bounded = "max_request_size" in settings.model_fields_set
+
+    def check_size(size: int) -> None:
+        if is_bounded and size > request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(request.client_max_size)
+        if size > LARGEST_ARCHIVE:
+            raise RequestError(f"Cannot import {name}: it is larger than {LARGEST_ARCHIVE >> 30} GB")
+
+    check_size(request.content_length or 0)
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(_scratch_file(request))
         async for chunk in request.content.iter_chunked(_CHUNK):
-            if is_bounded and file.tell() + len(chunk) > request.client_max_size:
-                raise web.HTTPRequestEntityTooLarge(request.client_max_size)
-            if file.tell() + len(chunk) > LARGEST_ARCHIVE:
-                raise RequestError(f"Cannot import {name}: it is larger than {LARGEST_ARCHIVE >> 30} GB")
+            check_size(file.tell() + len(chunk))
             try:
                 await asyncio.to_thread(file.write, chunk)
             except OSError as error:
@@ -86,5 +92,6 @@ async def backup(request: web.Request) -> web.StreamResponse:
         await response.prepare(request)
         file.seek(0)
         while chunk := await asyncio.to_thread(file.read, _CHUNK):
-            await response.write(chunk)
+            async with taken_in_time(request):
+                await response.write(chunk)
     return response

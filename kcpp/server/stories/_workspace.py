@@ -13,13 +13,14 @@ from aiohttp import web
 from kcpp._errors import KcppError
 from kcpp._paths import data_folder
 from kcpp.server.state import STATE
+from kcpp.server.stories._caretaker import Caretaker
 from kcpp.server.stories._hub import Hub
 from kcpp.server.stories._reply import Reply
 from kcpp.server.stories._writing import Writing
-from kcpp.stories import changes, retention
+from kcpp.stories import replies
 from kcpp.stories.changes import Changed
 from kcpp.stories.database import Database, Db
-from kcpp.stories.errors import StoreError
+from kcpp.stories.errors import DamagedError, StoreError
 from kcpp.stories.reading import Json
 
 Result = TypeVar("Result")
@@ -27,7 +28,8 @@ Result = TypeVar("Result")
 _SECONDS_BETWEEN_SAVES = 0.5
 _SECONDS_BETWEEN_RETRIES = 2
 _SECONDS_TO_WIND_DOWN = 5
-_LISTED_FIELDS = {"title", "pinned", "character", "deleted", "updated"}
+_SECONDS_BETWEEN_LISTINGS = 3
+_LISTED_FIELDS = {"title", "pinned", "character", "deleted"}
 
 
 class Workspace:
@@ -37,16 +39,16 @@ class Workspace:
         self._state = app[STATE]
         self._replies: dict[tuple[str, str], Reply] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._is_tidy = False
+        self.caretaker = Caretaker(self.database, self.hub, self._state.note)
+        self._list_timer: asyncio.TimerHandle | None = None
+        self._state.keeper.on_change = lambda: self.hub.tell({"type": "status"})
 
-    def tidy_once(self) -> None:
-        async def tidy() -> None:
-            with contextlib.suppress(StoreError):  # the request that follows reports it
-                await self.database.write(retention.remove_old)
+    def look_after(self) -> None:
+        if self.caretaker.takes_a_round():
+            self._spawn(self.caretaker.make_round())
 
-        if not self._is_tidy:
-            self._is_tidy = True
-            self._spawn(tidy())
+    async def mend(self, damage: DamagedError) -> None:
+        await asyncio.shield(self._spawn(self.caretaker.mend(damage)))
 
     async def write(self, work: Callable[[Db], Result], *events: Json) -> Result:
         async def write_and_tell() -> Result:
@@ -71,16 +73,16 @@ class Workspace:
 
     def bring_up_to_date(self, story_id: str, nodes: Iterable[Json]) -> None:
         """The database is a little behind a reply that is being written."""
-        if replies := self.replies_in(story_id):
+        if writing := self.replies_in(story_id):
             for node in nodes:
-                if reply := replies.get(node["id"]):
+                if reply := writing.get(node["id"]):
                     node |= {name: text for name in ("text", "reasoning") if (text := getattr(reply.node, name))}
 
-    async def stop(self, replies: Iterable[Reply]) -> None:
-        replies = list(replies)
-        for reply in replies:
+    async def stop(self, writing: Iterable[Reply]) -> None:
+        writing = list(writing)
+        for reply in writing:
             reply.stop_asked.set()
-        for reply in replies:
+        for reply in writing:
             await reply.settled.wait()
 
     async def wind_down(self) -> None:
@@ -110,10 +112,21 @@ class Workspace:
             self.hub.tell({"type": "changed"} | told, changed.story.id)
         if changed.fields.keys() & _LISTED_FIELDS:
             self.hub.tell({"type": "stories"})
+        elif "updated" in changed.fields:
+            self._tell_of_the_order()
         if changed.fields.get("deleted"):
             for reply in self.replies_in(changed.story.id).values():
                 reply.stop_asked.set()
         return told
+
+    def _tell_of_the_order(self) -> None:
+        """Each pause in typing changes it, and has every tab fetch the whole list."""
+        loop = asyncio.get_running_loop()
+        last = self._list_timer.when() if self._list_timer else 0
+        if last <= loop.time():
+            self._list_timer = loop.call_at(
+                max(loop.time(), last + _SECONDS_BETWEEN_LISTINGS), self.hub.tell, {"type": "stories"}
+            )
 
     def _begin(self, writing: Writing, address: str | None) -> None:
         self._spawn(writing.run(address))
@@ -132,6 +145,8 @@ class Workspace:
                         return
                 except StoreError as error:
                     reply.is_unsaved = True
+                    if isinstance(error, DamagedError):
+                        await self.mend(error)
                     self.hub.tell({"type": "unsaved", "message": str(error)}, reply.story_id)
                     if reply.ended.is_set():
                         reply.settled.set()
@@ -146,7 +161,7 @@ class Workspace:
         """Whether that was the last time."""
         is_last, tokens = reply.ended.is_set(), list(reply.unsaved_tokens)
         reply.is_unsaved = False
-        changed = await self.database.write(changes.save_reply, reply.story_id, reply.node.id, reply.written, tokens)
+        changed = await self.database.write(replies.save, reply.story_id, reply.node.id, reply.written, tokens)
         del reply.unsaved_tokens[: len(tokens)]
         if not changed:  # another kcpp has taken the reply over, so the tabs must open the story anew
             self.hub.close(reply.story_id)

@@ -64,8 +64,7 @@ class Writing:
 
     async def _borrow_and_write(self, address: str | None) -> None:
         state = self._state
-        places = state.current.info.parallel_requests if state.current else 1
-        with state.jobs.track(f"story {self._story_id}", address) as job, state.admission.place(address, places):
+        with state.jobs.track(f"story {self._story_id}", address) as job, state.place_in_the_queue(address):
             async with state.keeper.hold() as served:
                 await self._write(served, job)
 

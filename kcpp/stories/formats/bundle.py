@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from kcpp.stories import files, library, stories
+from kcpp.stories import files, library, preferences, stories
 from kcpp.stories.database import Db
 from kcpp.stories.files import File
 from kcpp.stories.items import Item, ItemContent, ItemKind
@@ -61,7 +61,7 @@ def merge(db: Db, bundle: Bundle) -> Json:
             added += [] if story.deleted else [stories.summary(db, story.id)]
         else:
             known += 1
-    library.set_preferences(db, bundle.preferences | library.preferences(db))
+    preferences.change(db, bundle.preferences | preferences.all_of(db))
     notes = bundle.notes + [f"{known} of its stories {'was' if known == 1 else 'were'} here already."] * bool(known)
     listed = [item.as_summary() for item in items.values() if not item.deleted]
     return {"format": bundle.format, "stories": added, "items": listed, "notes": notes}

@@ -29,6 +29,8 @@ def import_file(db: Db, name: str, source: IO[bytes], key: str = "") -> Json:
         answer = merge(db, _read(PureWindowsPath(name), source))
     except RequestError as error:
         raise RequestError(f"Cannot import {name or 'the file'}: {error}") from None
+    except MemoryError:
+        raise RequestError(f"Cannot import {name or 'the file'}: it needs more memory than is free") from None
     if key:
         db.execute("INSERT INTO receipts VALUES (?, ?, ?)", (key, time.time(), compact(answer)))
     return answer

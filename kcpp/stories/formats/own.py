@@ -8,7 +8,7 @@ from typing import IO, Any, Literal
 from pydantic import Base64Bytes, StrictFloat, StrictInt, field_validator
 
 from kcpp._errors import RequestError
-from kcpp.stories import files, library, stories
+from kcpp.stories import files, library, preferences, stories
 from kcpp.stories.database import Db
 from kcpp.stories.files import File
 from kcpp.stories.formats.archive import LARGEST_FILE, Archive
@@ -97,6 +97,29 @@ def read_backup(archive: Archive) -> Bundle:
     return Bundle("kcpp backup", found, document.items, attached, document.preferences, is_backup=True)
 
 
+class WornBackup:
+    """Gives what can be read, where an import would refuse it all."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._document = archive, _document_in(archive.json(INDEX))
+        self.items, self.preferences = self._document.items, self._document.preferences
+        self.is_whole = True
+
+    def stories(self) -> Iterator[WholeStory]:
+        for name in filter(_is_a_story, self._archive.names):
+            try:
+                yield parse(_Story, self._archive.json(name)).whole()
+            except RequestError:
+                self.is_whole = False
+
+    def files(self) -> Iterator[File]:
+        for each in self._document.files:
+            try:
+                yield File.of(each.name, self._archive.read(f"files/{each.id}"))
+            except RequestError:
+                self.is_whole = False
+
+
 def _is_a_story(name: str) -> bool:
     return name.startswith("stories/") and name.endswith(".json")
 
@@ -143,7 +166,7 @@ def export_item(db: Db, item: Item) -> str:
 def write_backup(db: Db, destination: IO[bytes]) -> None:
     with zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         attached = [dict(row) for row in db.execute("SELECT id, name FROM files")]
-        archive.writestr(INDEX, _document(library.own_items(db), files=attached, preferences=library.preferences(db)))
+        archive.writestr(INDEX, _document(library.own_items(db), files=attached, preferences=preferences.all_of(db)))
         for number, (story_id,) in enumerate(db.execute("SELECT id FROM stories ORDER BY created").fetchall(), 1):
             archive.writestr(f"stories/{number}.json", _that_imports_back(stories.whole(db, story_id), compact))
         for each in attached:

@@ -167,7 +167,7 @@ export type StoryEvent =
 
 export type AppEvent =
   | StoryEvent
-  | { type: "ready" | "stories" | "library" }
+  | { type: "ready" | "stories" | "library" | "status" }
   | { type: "preferences"; client: string }
   | { type: "unsaved"; message: string };
 
@@ -203,8 +203,9 @@ export interface Control {
 
 export interface Controls {
   groups: { name: string; controls: Control[] }[];
-  templates: { id: string; name: string }[];
-  model: { name: string; context: number; can_think: boolean; images: boolean; audio: boolean } | null;
+  templates: string[];
+  model: { name: string; can_think: boolean; images: boolean; audio: boolean } | null;
+  troubles: string[];
 }
 
 export interface Imported {

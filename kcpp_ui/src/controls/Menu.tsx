@@ -15,7 +15,7 @@ interface PopoverProps {
   children: ComponentChildren;
 }
 
-export function Popover({ label, anchor, onClose, children }: PopoverProps) {
+function Popover({ label, anchor, onClose, children }: PopoverProps) {
   const modal = useModal(onClose);
   useLayoutEffect(() => {
     const box = modal.ref.current;

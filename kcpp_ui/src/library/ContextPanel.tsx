@@ -3,14 +3,13 @@ import { Button, IconButton } from "../controls/Button";
 import { NumberField, Section, Select, Switch, TextArea } from "../controls/fields";
 import { toastError } from "../controls/toast";
 import { startWith } from "../state/navigation";
-import { itemsOf, itemWithId } from "../state/server";
+import { choicesOf, itemWithId } from "../state/server";
 import type { Story } from "../state/story";
 import { count } from "../util/words";
 import { ContextBar } from "./ContextBar";
 import { showPrompt } from "./ContextMeter";
 import { createItem, editItem } from "./ItemEditor";
 import { previewOf } from "./preview";
-import type { LibraryKind } from "./shapes";
 import "./library.css";
 
 const LORE_PLACES = [
@@ -23,11 +22,6 @@ function fieldOf<Name extends keyof StoryFields>(story: Story, name: Name) {
 }
 
 /** A story goes on using an item that was deleted from the library, until it is taken out here. */
-function choicesOf(kind: LibraryKind, used: string[]): { id: string; name: string }[] {
-  const deleted = used.filter((id) => !itemWithId(id));
-  return [...itemsOf(kind), ...deleted.map((id) => ({ id, name: `A deleted ${kind}` }))];
-}
-
 const unitOf = (story: Story) => (story.kind === "chat" ? "Messages" : "Paragraphs");
 
 /** All that the model is told besides the text itself. */

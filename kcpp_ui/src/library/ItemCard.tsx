@@ -3,9 +3,9 @@ import type { ItemSummary, Kind } from "../api/types";
 import { Button } from "../controls/Button";
 import { Icon } from "../controls/Icon";
 import { Menu, type MenuEntry } from "../controls/Menu";
-import { toast, toastError } from "../controls/toast";
+import { toastError } from "../controls/toast";
 import { startWith } from "../state/navigation";
-import { fetchItem, preferences, saveItem, setItemDeleted, setPreferences } from "../state/server";
+import { deleteItem, fetchItem, preferences, saveItem, setPreferences } from "../state/server";
 import { Avatar } from "./Avatar";
 import { editItem } from "./ItemEditor";
 
@@ -55,15 +55,15 @@ function actionsOf(item: ItemSummary): MenuEntry[] {
     kind === "character" && { label: "Export as PNG", icon: "image", onSelect: exportAs("png") },
     { label: "Export as JSON", icon: "download", onSelect: exportAs("json") },
     "-",
-    { label: "Delete", icon: "trash", isDanger: true, onSelect: () => remove(item).catch(toastError) },
+    {
+      label: "Delete",
+      icon: "trash",
+      isDanger: true,
+      onSelect: () => deleteItem(item.id, item.name).catch(toastError),
+    },
   ];
 }
 
 async function duplicate({ id, name }: ItemSummary): Promise<void> {
   await saveItem({ ...(await fetchItem(id)), id: newId(), rev: 0, name: `${name} (copy)` });
-}
-
-async function remove({ id, name }: ItemSummary): Promise<void> {
-  await setItemDeleted(id, true);
-  toast(`Deleted “${name}”.`, { label: "Undo", run: () => setItemDeleted(id, false).catch(toastError) });
 }

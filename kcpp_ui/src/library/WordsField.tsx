@@ -11,7 +11,6 @@ function wordsOf(text: string): string[] {
 interface Props {
   label: string;
   help?: string;
-  placeholder?: string;
   value: string[];
   onInput: (words: string[]) => void;
 }

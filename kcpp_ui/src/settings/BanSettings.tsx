@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { download, newId } from "../api/http";
+import { download, newId, ServerError } from "../api/http";
 import type { Ban, Item } from "../api/types";
 import { Button, IconButton } from "../controls/Button";
 import { askToDiscard, Dialog, showDialog } from "../controls/Dialog";
 import { Section, Switch, TextArea, TextField } from "../controls/fields";
 import { Menu } from "../controls/Menu";
 import { Notice } from "../controls/Notice";
-import { toast, toastError } from "../controls/toast";
-import { fetchItem, itemsOf, saveItem, setItemDeleted } from "../state/server";
+import { toastError } from "../controls/toast";
+import { choicesOf, deleteItem, fetchItem, saveItem } from "../state/server";
 import type { Story } from "../state/story";
 import { count } from "../util/words";
 
@@ -31,7 +31,7 @@ function banOf(text: string): Ban {
 export function BanSettings({ story, children }: { story: Story; children: ComponentChildren }) {
   const [typed, setTyped] = useState("");
   const [bans, used] = [story.get("bans"), story.get("ban_lists")];
-  const lists = itemsOf("ban_list");
+  const lists = choicesOf("ban_list", used);
 
   function add(event: Event) {
     event.preventDefault();
@@ -89,7 +89,12 @@ export function BanSettings({ story, children }: { story: Story; children: Compo
                 icon: "download",
                 onSelect: () => download(`library/${id}/export?format=json`).catch(toastError),
               },
-              { label: "Delete", icon: "trash", isDanger: true, onSelect: () => remove(id, name).catch(toastError) },
+              {
+                label: "Delete",
+                icon: "trash",
+                isDanger: true,
+                onSelect: () => deleteItem(id, name).catch(toastError),
+              },
             ]}
           />
         </div>
@@ -99,11 +104,6 @@ export function BanSettings({ story, children }: { story: Story; children: Compo
       </Button>
     </Section>
   );
-}
-
-async function remove(id: string, name: string): Promise<void> {
-  await setItemDeleted(id, true);
-  toast(`Deleted “${name}”.`, { label: "Undo", run: () => setItemDeleted(id, false).catch(toastError) });
 }
 
 /** Resolves to whether the list was saved. */
@@ -116,13 +116,14 @@ function ListEditor({ list, close }: { list: BanList; close: (isSaved: boolean) 
   const saved = list.data.phrases.map(textOf).join("\n");
   const [text, setText] = useState(saved);
   const [failure, setFailure] = useState<Error | null>(null);
+  const conflict = failure instanceof ServerError ? failure.conflict : undefined;
 
-  function save() {
+  function save(rev = list.rev) {
     // A line that is unchanged keeps what its text cannot show, such as a soft ban's chance.
     const before = new Map(list.data.phrases.map((ban) => [textOf(ban), ban]));
     const lines = text.split("\n").filter((line) => line.trim() !== "");
     const data = { ...list.data, phrases: lines.map((line) => before.get(line) ?? banOf(line.trim())) };
-    saveItem({ ...list, name: name.trim() || "Ban list", data }).then(() => close(true), setFailure);
+    saveItem({ ...list, rev, name: name.trim() || "Ban list", data }).then(() => close(true), setFailure);
   }
 
   async function leave() {
@@ -138,10 +139,14 @@ function ListEditor({ list, close }: { list: BanList; close: (isSaved: boolean) 
     </>
   );
   return (
-    <Dialog title="Ban list" onClose={leave} onSubmit={save} footer={footer}>
+    <Dialog title="Ban list" onClose={leave} onSubmit={() => save()} footer={footer}>
       <TextField label="Name" value={name} onInput={setName} autofocus />
       <TextArea label="Phrases" help={`One on each line. ${SYNTAX}`} rows={10} value={text} onInput={setText} />
-      {failure && <Notice text={failure.message} />}
+      {failure && (
+        <Notice text={conflict ? "This list was changed in another tab." : failure.message}>
+          {conflict && <Button onClick={() => save(conflict.rev)}>Keep mine</Button>}
+        </Notice>
+      )}
     </Dialog>
   );
 }

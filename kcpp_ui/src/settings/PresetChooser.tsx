@@ -3,7 +3,7 @@ import { askForText } from "../controls/Dialog";
 import { Select } from "../controls/fields";
 import { Menu, type MenuEntry } from "../controls/Menu";
 import { toast, toastError } from "../controls/toast";
-import { itemsOf, itemWithId, saveItem, setItemDeleted } from "../state/server";
+import { choicesOf, itemWithId, saveItem, setItemDeleted } from "../state/server";
 import type { Story } from "../state/story";
 import type { Preset, StorySampler } from "./use-sampler";
 
@@ -12,7 +12,8 @@ const KEPT = ["max_length", "max_context_length", "stop_sequence", "reasoning_bu
 
 export function PresetChooser({ story, sampler }: { story: Story; sampler: StorySampler }) {
   const { preset, own } = sampler;
-  const chosen = itemWithId(story.get("preset"));
+  const used = story.get("preset");
+  const chosen = itemWithId(used);
   const hasChanges = Object.keys(own).length > 0;
   const combined = () => ({ description: "", ...preset?.data, sampler: { ...preset?.data.sampler, ...own } });
 
@@ -80,9 +81,12 @@ export function PresetChooser({ story, sampler }: { story: Story; sampler: Story
     <div class="preset-chooser">
       <Select
         label="Sampler preset"
-        help={chosen ? chosen.summary || "One of your own." : "What kcpp was started with."}
-        options={[["", "Server defaults"], ...itemsOf("preset").map(({ id, name }) => [id, name] as const)]}
-        value={chosen?.id ?? ""}
+        help={used ? chosen?.summary || "One of your own." : "What kcpp was started with."}
+        options={[
+          ["", "Server defaults"],
+          ...choicesOf("preset", used ? [used] : []).map(({ id, name }) => [id, name] as const),
+        ]}
+        value={used ?? ""}
         onInput={choose}
       />
       <Menu label="Preset actions" items={menu} />

@@ -19,7 +19,7 @@ const THINKING = [
 ] as const;
 const SHARED_FIELDS = ["system_prompt", "preset", "thinking", "template", "ban_lists", "bans"] as const;
 /** These stand beside the settings that they belong with, and not in their groups. */
-const PLACED = ["reasoning_budget", "ban_cliches", "banned_tokens"];
+const PLACED = ["reasoning_budget", "ban_cliches"];
 
 export function SettingsPanel({ story }: { story: Story }) {
   const sampler = useSampler(story);
@@ -38,7 +38,7 @@ export function SettingsPanel({ story }: { story: Story }) {
   return (
     <div class="stack settings">
       <ModelChooser />
-      {usesTemplate && (
+      {(usesTemplate || story.get("system_prompt") !== "") && (
         <TextArea
           label="System prompt"
           placeholder="How the model should behave"
@@ -73,17 +73,11 @@ export function SettingsPanel({ story }: { story: Story }) {
         );
       })}
       {usesTemplate && (
-        <Section
-          title={story.kind === "chat" ? "Template and versions" : "Template"}
-          note={templates.find(({ id }) => id && id === story.get("template"))?.name}
-        >
+        <Section title={story.kind === "chat" ? "Template and versions" : "Template"} note={story.get("template")}>
           <Select
             label="Instruct template"
             help="How turns are marked in the prompt. The model's own is nearly always right."
-            options={[
-              ["", "The model's own"],
-              ...templates.filter(({ id }) => id).map(({ id, name }) => [id, name] as const),
-            ]}
+            options={[["", "The model's own"], ...templates.map((name) => [name, name] as const)]}
             value={story.get("template")}
             onInput={(template) => story.set({ template })}
           />

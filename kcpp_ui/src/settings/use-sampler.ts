@@ -9,18 +9,18 @@ export type StorySampler = ReturnType<typeof useSampler>;
 
 /** A story's sampler settings: its own changes over its preset, over the server's defaults. */
 export function useSampler(story: Story) {
-  const chosen = itemWithId(story.get("preset"));
+  const id = story.get("preset");
   const [fetched, setFetched] = useState<Preset | null>(null);
 
   useEffect(() => {
     let isCurrent = true;
-    if (chosen) fetchItem<Preset["data"]>(chosen.id).then((item) => isCurrent && setFetched(item), toastError);
+    if (id) fetchItem<Preset["data"]>(id).then((item) => isCurrent && setFetched(item), toastError);
     return () => {
       isCurrent = false;
     };
-  }, [chosen?.id, chosen?.rev]);
+  }, [id, itemWithId(id)?.rev]);
 
-  const preset = chosen && fetched?.id === chosen.id ? fetched : null;
+  const preset = fetched?.id === id ? fetched : null;
   const own = story.get("sampler");
   return {
     preset,

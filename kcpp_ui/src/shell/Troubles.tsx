@@ -1,9 +1,11 @@
+import { signal } from "@preact/signals";
 import type { Conflict } from "../api/types";
 import { Button } from "../controls/Button";
 import { askToConfirm } from "../controls/Dialog";
 import { Notice } from "../controls/Notice";
 import { connectionFailure } from "../state/connection";
 import { heldStories, openStory, startNew } from "../state/navigation";
+import { controls } from "../state/server";
 import { discardChanges, discardingLosesText, discardRefusedField, keepMine, takeTheirs } from "../state/settling";
 import type { Story } from "../state/story";
 
@@ -15,11 +17,14 @@ const FIELD_NAMES: Record<string, string> = {
   sampler: "the sampler settings",
 };
 
-/** Whatever stands between the user's work and the disk. */
+const dismissed = signal<string[]>([]);
+
+/** Whatever stands between the user's work and the disk or the model. */
 export function Troubles() {
   const unsaved = heldStories.value.filter((story) => story.outbox.failure.value);
   const failure = connectionFailure.value;
   const story = openStory.value;
+  const told = controls.value?.troubles.filter((text) => !dismissed.value.includes(text)) ?? [];
   return (
     <div class="troubles column">
       {unsaved.map((each) => (
@@ -30,6 +35,12 @@ export function Troubles() {
           {failure.status === 404 && <Button onClick={() => startNew("chat")}>New chat</Button>}
         </Notice>
       )}
+      {!failure &&
+        told.map((text) => (
+          <Notice key={text} text={text.replace(/\.?$/, ".")}>
+            <Button onClick={() => (dismissed.value = [...dismissed.value, text])}>Dismiss</Button>
+          </Notice>
+        ))}
       {story?.get("deleted") && (
         <Notice text={`This ${story.kind} has been deleted.`}>
           <Button onClick={() => story.set({ deleted: false })}>Restore</Button>

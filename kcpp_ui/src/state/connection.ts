@@ -69,6 +69,9 @@ function dispatch(event: AppEvent, receive: (event: StoryEvent) => void): void {
     case "library":
       library.refresh();
       break;
+    case "status":
+      controls.refresh();
+      break;
     case "preferences":
       if (event.client !== CLIENT) preferences.refresh();
       break;

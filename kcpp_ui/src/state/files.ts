@@ -2,6 +2,8 @@ import { type Signal, signal } from "@preact/signals";
 import { api, request } from "../api/http";
 import type { FileInfo } from "../api/types";
 
+const MOST_URLS = 500;
+
 const known = signal<Readonly<Record<string, FileInfo>>>({});
 const urls = new Map<string, Signal<string | undefined>>();
 
@@ -32,8 +34,14 @@ export function fileUrl(id: string): string | undefined {
       (blob) => (arriving.value = URL.createObjectURL(blob)),
       () => urls.delete(id),
     );
-    urls.set(id, arriving);
     url = arriving;
+  }
+  urls.delete(id);
+  urls.set(id, url);
+  for (const [oldest, held] of urls) {
+    if (urls.size <= MOST_URLS) break;
+    urls.delete(oldest);
+    URL.revokeObjectURL(held.peek() ?? "");
   }
   return url.value;
 }

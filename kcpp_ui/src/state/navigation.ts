@@ -75,7 +75,8 @@ function showNew(kind: Kind): void {
   follow(null, () => {});
   const stopDefaults = preferences.subscribe((all) => {
     const sampler = { ...firstFields(kind).sampler, ...all?.new_story?.sampler };
-    if (story.touched.size === 0) story.show({ set: { ...all?.new_story, sampler } });
+    const onlyForChats = kind === "chat" ? {} : { system_prompt: "" };
+    if (story.touched.size === 0) story.show({ set: { ...all?.new_story, ...onlyForChats, sampler } });
   });
   const stopWaiting = story.isStored.subscribe((isStored) => {
     if (!isStored) return;

@@ -2,7 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import { api, CLIENT } from "../api/http";
 import type { Controls, Item, ItemKind, ItemSummary, StoryFields, StorySummary } from "../api/types";
-import { toastError } from "../controls/toast";
+import { toast, toastError } from "../controls/toast";
 
 export interface Preferences {
   new_story?: Partial<StoryFields>;
@@ -39,6 +39,12 @@ export function itemWithId(id: string | null): ItemSummary | undefined {
   return id ? library.value?.find((item) => item.id === id) : undefined;
 }
 
+/** With the deleted ones that are among `used`, which still apply until they are switched off. */
+export function choicesOf(kind: ItemKind, used: string[]): { id: string; name: string }[] {
+  const deleted = library.value ? used.filter((id) => !itemWithId(id)) : [];
+  return [...itemsOf(kind), ...deleted.map((id) => ({ id, name: `A deleted ${kind.replace("_", " ")}` }))];
+}
+
 export function fetchItem<Data>(id: string): Promise<Item<Data>> {
   return api("GET", `library/${id}`);
 }
@@ -56,6 +62,11 @@ export async function saveItem<Data>(
 export async function setItemDeleted(id: string, deleted: boolean): Promise<void> {
   await api("PATCH", `library/${id}`, { deleted });
   await library.refresh();
+}
+
+export async function deleteItem(id: string, name: string): Promise<void> {
+  await setItemDeleted(id, true);
+  toast(`Deleted “${name}”.`, { label: "Undo", run: () => setItemDeleted(id, false).catch(toastError) });
 }
 
 /** Resolves to whether the server has them. */

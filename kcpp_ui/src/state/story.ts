@@ -114,6 +114,7 @@ export class Story {
 
   receive(event: StoryEvent): void {
     if (event.type === "opened") {
+      if (event.story.rev < this.rev.peek()) this.giveBack(event);
       this.take(event.story.rev, event.story, event);
     } else if (event.type === "changed") {
       this.take(event.rev, event.set, event);
@@ -144,6 +145,36 @@ export class Story {
       const field = this.fields.get(name);
       if (field) field.value = value;
     }
+  }
+
+  /** The server has gone back to a backup, so this tab may have the only copy of the newest text. */
+  private giveBack({ story, nodes, files }: Opened): void {
+    const writes = this.outbox.writes.peek();
+    const coming = writes.flatMap(({ add, generation }) => [
+      ...add.map(({ id }) => id),
+      ...(generation?.replies ?? []),
+    ]);
+    const known = new Set([...nodes.map(({ id }) => id), ...coming]);
+    const add = this.tree
+      .all()
+      .filter(({ id }) => !known.has(id))
+      .map(({ id, parent, role, text, at, remove, name, reasoning, files: attached }) => {
+        return {
+          id,
+          parent,
+          role,
+          text,
+          at,
+          remove,
+          name,
+          reasoning,
+          files: attached?.filter((each) => each in files),
+        };
+      });
+    const leaf = this.get("leaf");
+    const set = add.some(({ id }) => id === leaf) ? { leaf } : {};
+    this.stored.clear();
+    this.outbox.replace([{ set, add, update: [], rev: story.rev }, ...writes]);
   }
 
   private take(rev: number, set: Partial<StoryFields>, { nodes, files }: Pick<Opened, "nodes" | "files">): void {

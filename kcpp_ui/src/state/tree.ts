@@ -34,6 +34,11 @@ export class Tree {
     return this.children.get(id) ?? [];
   }
 
+  /** Parents come before their children. */
+  all(): NodeData[] {
+    return Array.from(this.nodes.values(), (node) => node.data.peek());
+  }
+
   pathTo(id: string | null): TreeNode[] {
     const path = [];
     for (let node = this.get(id); node; node = this.get(node.parent)) path.push(node);

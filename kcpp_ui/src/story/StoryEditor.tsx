@@ -1,8 +1,7 @@
-import { EditorView } from "@codemirror/view";
+import type { EditorView } from "@codemirror/view";
 import { effect } from "@preact/signals";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { previewOf, writingPlace } from "../library/preview";
-import { soughtNode } from "../state/navigation";
 import type { Story } from "../state/story";
 import { BanSelection } from "../tokens/BanSelection";
 import { TokenCard } from "../tokens/TokenCard";
@@ -28,7 +27,6 @@ export function StoryEditor({ story }: { story: Story }) {
     if (!isTouchScreen() && (story.kind === "story" || view.state.doc.length === 0)) view.focus();
     const stops = [
       previewOf(story).subscribe((preview) => showContextStart(view, preview?.oldest.offset ?? 0)),
-      soughtNode.subscribe((node) => node && seek(editor, node)),
       effect(() => {
         writingPlace.value = editor.marker.value;
       }),
@@ -77,11 +75,4 @@ function ChosenToken({ editor }: { editor: Editor }) {
 function showContextStart(view: EditorView, offset: number): void {
   const shown = offset > 0 && offset <= view.state.doc.length ? offset : null;
   if (shown !== contextStart.get(view.state)) view.dispatch({ effects: contextStart.set(shown) });
-}
-
-function seek({ view, desk }: Editor, node: string): void {
-  const run = desk.manuscript.runsIn(0, view.state.doc.length).find((each) => each.node === node);
-  if (run)
-    view.dispatch({ selection: { anchor: run.from }, effects: EditorView.scrollIntoView(run.from, { y: "center" }) });
-  soughtNode.value = null;
 }

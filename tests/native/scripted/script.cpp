@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <thread>
 
 namespace kcpp::scripted {
 namespace {
@@ -71,6 +72,9 @@ std::vector<float> logits_after(const Tokens& context, int added_words) {
     }
     if (text == "!abort") {
         std::abort();
+    }
+    if (text == "!hang") {
+        std::this_thread::sleep_for(std::chrono::hours(1));
     }
     if (text == "!nan") {
         return std::vector<float>(vocabulary_size + added_words, NAN); // NOLINT(modernize-return-braced-init-list)

@@ -4,7 +4,8 @@
 //  - `[[>text]]` suits any template: the model goes on from the longest start of the text that the context ends with.
 //  - A control token's name in a script is said as that token. A call, where the template has no tools, is
 //    `<tool_call>\n{"name": "NAME", "arguments": {...}}\n</tool_call>`; thinking is `<think>...</think>`.
-//  - `[[!fail]]` makes the step fail, `[[!nan]]` gives logits that are not numbers, `[[!abort]]` ends the process.
+//  - `[[!fail]]` makes the step fail, `[[!nan]]` gives logits that are not numbers, `[[!abort]]` ends the process,
+//    and `[[!hang]]` never ends the step.
 //  - Otherwise it babbles in lowercase words for ever; or, given a vocabulary with added words, in those until it ends.
 #pragma once
 

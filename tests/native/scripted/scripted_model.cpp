@@ -27,7 +27,7 @@ Model scripted::scripted_model(const LoadOptions& load, const ScriptedOptions& o
     model.vocabulary = std::make_unique<ScriptedVocabulary>(true, options.words);
     model.facts.spare_memory = load.available_memory;
     model.facts.state_key = 1 + static_cast<uint64_t>(options.kind) + (options.words.size() << 8U);
-    model.facts.state_terms = {{"weights", std::to_string(model.facts.state_key)}};
+    model.facts.state_terms = {{"weights", std::to_string(model.facts.state_key)}, {"engine", "scripted"}};
     MemoryShape shape{options.kind,      window, capacity.pool_size, capacity.sequences, options.batch_size,
                       capacity.sequences};
     shape.can_shift = options.kind == MemoryKind::rewindable;

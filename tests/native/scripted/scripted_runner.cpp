@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 namespace kcpp::scripted {
 namespace {
@@ -98,6 +99,9 @@ DecodeResult ScriptedRunner::decode(const Batch& batch, const std::function<bool
         const SequenceId sequence = batch[index].sequence;
         store(batch[index], traces.count(sequence) != 0 ? traces[sequence] : traces[sequence] = trace_of(sequence));
         std::this_thread::sleep_until(due += time_per_token_);
+        if (std::exchange(tokens_until_failure, std::max(tokens_until_failure - 1, -1)) == 0) {
+            throw std::runtime_error("the device failed");
+        }
         if (after_each_token) {
             after_each_token();
         }

@@ -44,6 +44,7 @@ class ScriptedRunner final : public Runner {
     std::function<void()> after_each_token; // lets a test act in the middle of a step
     int refusals = 0;                       // this many decodes, and restores, find no room though there is some
     bool fails_to_save = false;             // once
+    int tokens_until_failure = -1;          // a decode throws there, with part of its batch stored
 
   private:
     // Stands for a cell's tensors, which depend on all that came before it when it was computed.

@@ -1,17 +1,11 @@
-// Between the structs of expose.h and the engine's own types, field for field.
+// The engine's events and facts, as expose.h gives them.
 #pragma once
 
-#include "adapter/scheduler/request.h"
+#include "adapter/runner/model.h"
+#include "adapter/scheduler/event.h"
 #include "expose.h"
 
 namespace kcpp::abi {
-
-kernels::InstructionSet instruction_limit(int32_t choice);
-
-// The result calls back through `given`, which must outlive it.
-LoadOptions translate(const kcpp_model_options& given);
-Chat translate(const kcpp_chat& given);
-RequestOptions translate(const kcpp_request& given);
 
 // Returns what goes into the text buffer.
 std::string translate(const Event& event, kcpp_event& result);
