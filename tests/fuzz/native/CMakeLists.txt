@@ -1,0 +1,10 @@
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
+# Declared in every tree of tests, so that clang-tidy reads it.
+add_executable(fuzzer EXCLUDE_FROM_ALL ${fuzz_sources})
+compile_by_folder(fuzzer ${fuzz_sources})
+set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+target_link_libraries(fuzzer PRIVATE scripted_model kcpp_engine)
+if(KCPP_FUZZ)
+    target_compile_options(kcpp_engine PRIVATE -fsanitize=fuzzer-no-link)
+    target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
