@@ -13,7 +13,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEV
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
 # With a file for other machines as the goal, the switches are for that file, and not for the checkout's own build.
 LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA= HIP= VULKAN=)
-CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find llama.cpp/template_hook adapter bench/native release tests/native -name '*.cpp' -o -name '*.h')
+CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find llama.cpp/template_hook adapter bench/native release tests/native tests/fuzz -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
 # tests/conftest.py says why threads must not spin for long.
@@ -23,6 +23,7 @@ GOMP_SPINCOUNT=1000 $(1)/kcpp_tests '--test-suite-exclude=real*'
 endef
 
 .PHONY: all run test test-native test-python lint format docs bench bench-sampling bench-kernels check-kernels bench-cache bench-drafting bench-serving bench-embeddings bench-app fuzz-api clean help tools llama adapter test-programs
+.PHONY: soak fuzz fuzzer simulate test-threads kill-trial pins bench-limits bench-recovery
 .PHONY: test-conversions binary wheel portable release-check bench-binary bench-library
 .PHONY: test-inputs test-models test-tree sanitized-programs test-plain test-sanitized lint-python lint-app lint-cpp
 .DELETE_ON_ERROR:
@@ -78,6 +79,7 @@ lint-python: .venv/.group-lint .venv/.group-test
 	ruff check
 	ruff format --check
 	mypy
+	lint-imports --no-cache --no-logo
 
 lint-app: kcpp_ui/node_modules/.package-lock.json
 	npm --prefix kcpp_ui run --silent check
@@ -98,6 +100,31 @@ docs: .venv/.group-lint ## Rewrite the library's keywords and the tables in docs
 
 test-conversions: all test-programs .venv/.group-test ## Convert GPT-2 and Pythia, and compare them with transformers; downloads 700 MB
 	pytest -s tests/otherarch/real_trials.py
+
+soak: all test-programs .venv/.group-test ## Keep two servers busy with 32 clients each for 30 minutes; ARGS="--minutes 5" is shorter
+	python -m tests.soak $(ARGS)
+
+kill-trial: all test-programs .venv/.group-test ## Kill the server at 200 random moments while it saves
+	KCPP_TEST_KILLS=200 pytest --timeout=0 -s tests/faults/test_kills.py
+
+simulate: test-programs ## Play 3,000 random schedules with failures on the scripted runner
+	KCPP_TEST_SEEDS=3000 build/adapter/kcpp_tests --test-suite=simulation
+
+test-threads: llama ## Run the C++ tests under the thread sanitizer
+	@$(CONFIGURE) -B build/threads -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_SANITIZERS=thread
+	@cmake --build build/threads --target kcpp_tests kernel_tests
+	$(call run_native_tests,build/threads)
+
+fuzz: all fuzzer .venv/.group-test .venv/.group-fuzz ## Fuzz each of our parsers for five minutes; needs Clang. ARGS="cards --seconds 60" is less
+	python -m tests.fuzz $(ARGS)
+
+fuzzer: llama
+	@CXX=clang++ $(CONFIGURE) -B build/fuzz -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_FUZZ=ON -DKCPP_SANITIZERS=address,undefined
+	@cmake --build build/fuzz --target fuzzer
+
+pins: all test-programs .venv/.group-test ## Add new flags, routes, fields and Python names to what the tests hold every later version to
+	python -m tests.promises
+	python -m tests.library.surface
 
 fuzz-api: all test-programs .venv/.group-test ## Send every route 200 made-up requests, with a new seed; it takes minutes
 	KCPP_FUZZ_EXAMPLES=200 pytest --timeout=0 tests/server/test_api_docs.py -k schemathesis
@@ -134,8 +161,15 @@ check-kernels: all .venv/.group-bench ## Check the kernels' perplexity, divergen
 	@cmake --build build/adapter --target model_logits quantize
 	python -m bench.kernels.quality $(ARGS)
 
+bench-recovery: all ## Measure how soon the model is back after a crash, and rewrite that part of docs/reliability.md
+	python -m bench.recovery $(ARGS)
+
+bench-limits: all ## Measure the time and memory of large inputs, and rewrite that part of docs/limits.md
+	python -m bench.limits $(ARGS)
+
 bench-library: all ## Measure the Python library against the engine alone, and rewrite that part of docs/performance.md
 	python -m bench.library $(ARGS)
+
 bench-binary: binary ## Measure dist/kcpp's size, start and speed, and rewrite that part of docs/performance.md
 	python -m bench.binary $(ARGS)
 
@@ -182,7 +216,7 @@ test-programs: test-tree adapter
 	@cmake --build build/adapter
 
 sanitized-programs: llama
-	@$(CONFIGURE) -B build/sanitized -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_SANITIZE=ON
+	@$(CONFIGURE) -B build/sanitized -DCMAKE_BUILD_TYPE= -DKCPP_TESTS=ON -DKCPP_SANITIZERS=address,undefined
 	@cmake --build build/sanitized --target kcpp_tests kernel_tests
 
 test-models: .venv/.group-test
