@@ -79,6 +79,11 @@ def _after_a_crash(cause: str) -> str:
     return ""
 
 
+def _uses_a_device(info: ModelInfo) -> bool:
+    """One may read prompts, or hold a projector or a draft model, without any of the model's layers."""
+    return info.gpu_layers > 0 or any(place.total for place in info.memory.places if place.name != "RAM")
+
+
 class RemoteModel(WorkerCalls):
     info: ModelInfo
 
@@ -104,6 +109,7 @@ class RemoteModel(WorkerCalls):
                 kind = LoadCrashedError if isinstance(error, WorkerEndedError) else ModelError
                 raise kind(f"Cannot load {path}: {error}{_after_a_crash(str(error))}") from None
             raise
+        model._watchdog.may_wait_for_a_device = _uses_a_device(model.info)
         return model
 
     async def close(self, gently: bool = True) -> None:

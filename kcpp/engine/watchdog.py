@@ -27,6 +27,7 @@ class Watchdog:
         self._task: asyncio.Task[None] | None = None
         self._messages = 0
         self.found_it_frozen = False
+        self.may_wait_for_a_device = True
 
     def heard(self) -> None:
         self._messages += 1
@@ -41,17 +42,21 @@ class Watchdog:
             self._task.cancel()
 
     async def _watch(self) -> None:
-        pulse, seconds_stuck = None, 0
+        pulse, seconds_stuck, seconds_asleep = None, 0, 0
         with contextlib.suppress(EngineError):  # it has ended
             while self._has_work():
                 messages = self._messages
                 await asyncio.sleep(1)
                 if messages != self._messages or not self._has_work():
-                    seconds_stuck = 0
+                    seconds_stuck = seconds_asleep = 0
                     continue
+                is_idle = not self.may_wait_for_a_device and self._worker.is_asleep()  # the question will wake it
                 earlier, pulse = pulse, await self._pulse_unless_frozen()
                 seconds_stuck = seconds_stuck + 1 if pulse is not None and pulse == earlier else 0
-                if seconds_stuck >= self._patience:
+                seconds_asleep = seconds_asleep + 1 if seconds_stuck and is_idle else 0
+                if seconds_asleep >= _SECONDS_FROZEN:
+                    self._worker.kill(f"it had work, and did nothing for {seconds_asleep} s")
+                elif seconds_stuck >= self._patience:
                     self._worker.kill(f"it made no progress for {self._patience} s, which --hangtimeout sets")
 
     async def _pulse_unless_frozen(self) -> float | None:

@@ -62,6 +62,14 @@ class WorkerProcess:
                 return sum(sum(each.cpu_times()[:2]) for each in tree)
         return time.monotonic()
 
+    def is_asleep(self) -> bool:
+        """Whether no thread runs, or waits for a core or the disk. Only Linux tells."""
+        if psutil.LINUX:
+            with contextlib.suppress(psutil.Error):
+                threads = psutil.Process(self._process.pid).threads()
+                return all(psutil.Process(thread.id).status() == psutil.STATUS_SLEEPING for thread in threads)
+        return False
+
     def kill(self, why: str = "") -> None:
         self._why_killed = self._why_killed or why
         with contextlib.suppress(ProcessLookupError):

@@ -76,6 +76,17 @@ def test_a_step_that_never_ends_is_a_hang_and_a_slow_one_is_not(start_scripted_s
     assert server.generate("[[back]]")["text"] == "back"
 
 
+def test_a_deadlock_on_the_cpu_is_found_long_before_that(start_scripted_server):
+    server = start_scripted_server()
+    assert "it had work, and did nothing for 5 s" in server.generate("[[!hang]]")["error"]
+    assert server.generate("[[back]]")["text"] == "back"
+
+
+def test_a_step_that_computes_for_long_is_no_deadlock(start_scripted_server):
+    server = start_scripted_server("--hangtimeout", 7)
+    assert "no progress for 7 s" in server.generate("[[!spin]]")["error"]
+
+
 def test_a_hang_is_found_while_clients_keep_asking(start_scripted_server):
     server = start_scripted_server("--hangtimeout", 3)
     with ThreadPoolExecutor(1) as threads:

@@ -179,6 +179,17 @@ def test_an_absent_host_or_another_program_is_named(toy):
             info_of(toy, "--rpc", address)
 
 
+def test_a_host_that_takes_long_is_waited_for(toy):
+    with (
+        contextlib.closing(Host()) as host,
+        contextlib.closing(Server(toy, "--rpc", host.address, "-t", 1, scripted=False)) as server,
+    ):
+        (process := psutil.Process(host.process.pid)).suspend()
+        threading.Timer(9, process.resume).start()
+        assert server.generate("Hi", max_length=4, ban_eos_token=True)["completion_tokens"] == 4
+        assert "Loading it again" not in server.output()
+
+
 def test_a_host_that_dies_mid_reply_costs_that_reply(toy):
     with contextlib.ExitStack() as stack:
         host = stack.enter_context(contextlib.closing(Host()))

@@ -76,8 +76,10 @@ void await_the_end(kcpp_buffer& text, kcpp_buffer& records) {
 void abi(std::string_view input) {
     const std::vector<std::string> parts = parts_of(input, part_count);
     // These ask the scripted model to crash or hang.
-    if (input.find("!abort") != std::string_view::npos || input.find("!hang") != std::string_view::npos) {
-        return;
+    for (const char* order : {"!abort", "!hang", "!spin"}) {
+        if (input.find(order) != std::string_view::npos) {
+            return;
+        }
     }
     std::vector<int32_t> ids(parts[numbers].size() / 4);
     parts[numbers].copy(reinterpret_cast<char*>(ids.data()), 4 * ids.size());

@@ -76,6 +76,8 @@ std::vector<float> logits_after(const Tokens& context, int added_words) {
     if (text == "!hang") {
         std::this_thread::sleep_for(std::chrono::hours(1));
     }
+    for (const auto end = Clock::now() + std::chrono::hours(1); text == "!spin" && Clock::now() < end;) {
+    }
     if (text == "!nan") {
         return std::vector<float>(vocabulary_size + added_words, NAN); // NOLINT(modernize-return-braced-init-list)
     }
