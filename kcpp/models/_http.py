@@ -27,6 +27,10 @@ _DENIED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 T = TypeVar("T")
 
 
+class NotFoundError(ModelError):
+    pass
+
+
 class TransientError(Exception):
     """Another try may work, after the `seconds` that the server asked for. The message is the cause."""
 
@@ -78,8 +82,8 @@ class Client:
         self._while_held_off = lambda: report(Progress(WAITING, self.label, 0, None))
         return self
 
-    def failure(self, cause: str, next_step: str) -> ModelError:
-        return ModelError(f"Cannot download {self.label}: {cause}. {next_step}")
+    def failure(self, cause: str, next_step: str, kind: type[ModelError] = ModelError) -> ModelError:
+        return kind(f"Cannot download {self.label}: {cause}. {next_step}")
 
     @contextmanager
     def get(self, url: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
@@ -145,7 +149,8 @@ class Client:
         cause = f"the server answered {status} {response.reason}".rstrip()
         if status in _DENIED:
             said = " ".join(response.headers.get("X-Error-Message", "").split())[:300].rstrip(".")  # Hugging Face's
-            raise self.failure(f"{cause} ({said})" if said and said.isprintable() else cause, self._when_denied)
+            kind = NotFoundError if status == HTTPStatus.NOT_FOUND else ModelError
+            raise self.failure(f"{cause} ({said})" if said and said.isprintable() else cause, self._when_denied, kind)
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             seconds = _seconds_asked_for(response)
             wait = f"{math.ceil(seconds / 60)} minutes" if seconds > _LONGEST_WAIT else "a few minutes"

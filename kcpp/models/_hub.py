@@ -10,7 +10,7 @@ from kcpp._errors import ModelError
 from kcpp.models._conversion import Conversion
 from kcpp.models._gguf_file import checked_first_part, part_names
 from kcpp.models._hub_choice import GgufChoice, SafetensorsChoice, choose
-from kcpp.models._hub_listing import HubFile, Listing, repository_folder, store_listing, stored_listings
+from kcpp.models._hub_listing import BRANCH, HubFile, Listing, repository_folder, store_listing, stored_listings
 from kcpp.models._hub_source import HubSource
 from kcpp.models._progress import Report
 from kcpp.models._projector_names import best_first, is_projector, projector_for
@@ -111,12 +111,11 @@ def fetch_projector(source: HubSource, report: Report) -> Path | None:
     file = listing.files[projector_for(choice.parts[0].path, listing.files) or projectors[0]]
     (path,) = _paths(source, GgufChoice([file]))
     if not path.is_file():
-        from kcpp.models._download import Download, download_all
-        from kcpp.models._hub_api import file_url, hub_client
+        from kcpp.models._download import download_all
+        from kcpp.models._hub_api import hub_client
 
         with hub_client(source.label).reporting(report) as client:
-            url = file_url(source.repository, listing.commit, file.path)
-            download_all(client, [Download(url, path, file.size, file.sha256, pinned=True)], path.stem, report)
+            download_all(client, _downloads(source, listing, GgufChoice([file])), path.stem, report)
     return path
 
 
@@ -164,8 +163,9 @@ def _downloads(source: HubSource, listing: Listing, choice: _Choice) -> "list[Do
     from kcpp.models._download import Download
     from kcpp.models._hub_api import file_url
 
+    is_pinned = listing.commit != BRANCH
     return [
-        Download(file_url(source.repository, listing.commit, file.path), path, file.size, file.sha256, pinned=True)
+        Download(file_url(source.repository, listing.commit, file.path), path, file.size, file.sha256, is_pinned)
         for file, path in zip(_files(choice), _paths(source, choice), strict=True)
     ]
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from kcpp.models._store import key, locked, models_folder, read_record, write_record
 
+BRANCH = "main"
+
 
 @dataclass(frozen=True)
 class HubFile:
@@ -18,7 +20,7 @@ class HubFile:
 @dataclass(frozen=True)
 class Listing:
     repository: str  # as the hub spells it
-    commit: str
+    commit: str  # or BRANCH, from a mirror that lists nothing else
     files: dict[str, HubFile]  # by path
 
 
@@ -45,4 +47,4 @@ def store_listing(repository: str, listing: Listing) -> None:
     files = [asdict(file) for file in listing.files.values()]
     record = {"repository": listing.repository, "commit": listing.commit, "files": files}
     with locked(folder, while_waiting=lambda: None):
-        write_record(folder / f"listing-{key(listing.commit)}.json", record)
+        write_record(folder / f"listing-{key(record)}.json", record)

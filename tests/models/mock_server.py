@@ -32,6 +32,7 @@ class MockServer(ThreadingHTTPServer):
         self.cuts = []  # for each of the next files, the bytes sent before the connection is cut
         self.hold_after = None  # bytes sent before waiting for `released`
         self.released = threading.Event()
+        self.lists_commits = True
         self.honours_range = True
         self.honours_if_range = True
         self.validator = "ETag"
@@ -64,7 +65,8 @@ class MockServer(ThreadingHTTPServer):
         ]
         commit = hashlib.sha1(json.dumps(entries).encode()).hexdigest()
         self.repositories[repository] = (commit, [{"type": "directory", "path": "docs"}, *entries])
-        self.files |= {f"/{repository}/resolve/{commit}/{path}": data for path, data in files.items()}
+        revision = commit if self.lists_commits else "main"
+        self.files |= {f"/{repository}/resolve/{revision}/{path}": data for path, data in files.items()}
 
     def downloaded(self):
         return [request.path.rpartition("/")[2] for request in self.requests if request.path in self.files]
@@ -87,6 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(302, {"Location": server.redirect_files_to + self.path})
         elif path in server.files:
             self._send_file(server.files[path])
+        elif api and api[2] not in (None, "/tree/main") and not server.lists_commits:
+            self._answer(404)
         elif api and api[1] in server.repositories:
             self._send_api(api[1], *server.repositories[api[1]], tree=bool(api[2]), query=parse_qs(address.query))
         else:

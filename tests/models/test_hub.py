@@ -89,7 +89,9 @@ def test_fetched_model_needs_no_request_under_any_spelling(hub):
     assert hub.requests == []
 
 
-def test_new_commit_adds_files_and_leaves_fetched_ones(hub):
+@pytest.mark.parametrize("lists_commits", [True, False], ids=["hub", "mirror that has only the branch"])
+def test_new_commit_adds_files_and_leaves_fetched_ones(hub, lists_commits):
+    hub.lists_commits = lists_commits
     hub.publish("Owner/M", {"M-Q8_0.gguf": fake_gguf(1)})
     old = resolve("hf:Owner/M:Q8_0")
     hub.publish("Owner/M", {"M-Q8_0.gguf": fake_gguf(2), "M-Q4_0.gguf": fake_gguf(3)})
