@@ -824,6 +824,9 @@ KCPP_API kcpp_status kcpp_embedder_estimate(const kcpp_embedder_options* options
 /* No other call on it may be running or follow. NULL is safe. */
 KCPP_API void kcpp_embedder_close(kcpp_embedder* embedder);
 
+/* As kcpp_model_pulse. A pass on a GPU counts only at its end. */
+KCPP_API uint64_t kcpp_embedder_pulse(kcpp_embedder* embedder);
+
 /* From now on the model computes in turns with the models and embedders, in any process, that name the same existing
  * folder. Two that compute at once on the same cores each lose far more than half of their speed. */
 KCPP_API kcpp_status kcpp_model_take_turns(kcpp_model* model, const char* turn_folder, size_t turn_folder_length,

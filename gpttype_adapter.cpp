@@ -461,6 +461,10 @@ void kcpp_embedder_close(kcpp_embedder* embedder) {
     delete embedder;
 }
 
+uint64_t kcpp_embedder_pulse(kcpp_embedder* embedder) {
+    return embedder != nullptr ? embedder->embedder.pulse() : 0;
+}
+
 kcpp_status kcpp_model_take_turns(kcpp_model* model, const char* turn_folder, size_t turn_folder_length,
                                   kcpp_error* error) {
     return guarded(error, [&] {

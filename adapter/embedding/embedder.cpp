@@ -22,7 +22,7 @@ const EmbedderOptions& validated(const EmbedderOptions& options) {
 } // namespace
 
 Embedder::Embedder(const EmbedderOptions& options)
-    : model_(validated(options)), maker_(model_.weights(), facts().context_size) {
+    : model_(validated(options), pulse_), maker_(model_.weights(), facts().context_size) {
     if (!options.turn_folder.empty() && !facts().uses_gpu) {
         turns_.join(options.turn_folder);
     }
@@ -78,6 +78,7 @@ std::shared_ptr<EmbeddingJob> Embedder::prepare(EmbeddingRequest request) const 
     }
     for (const std::string& text : request.texts) {
         job->passages.push_back(request.query ? maker_.from_pair(*request.query, text) : maker_.from_text(text));
+        pulse_.beat();
     }
     for (Tokens& tokens : request.token_lists) {
         job->passages.push_back(maker_.from_tokens(std::move(tokens)));
@@ -124,6 +125,13 @@ bool Embedder::compute(const std::shared_ptr<EmbeddingJob>& job, const std::func
     return true;
 }
 
+uint64_t Embedder::pulse() {
+    if (turns_.is_waiting() || is_giving_way_) {
+        pulse_.beat();
+    }
+    return pulse_.beats();
+}
+
 void Embedder::withdraw(const std::shared_ptr<EmbeddingJob>& job) {
     queue_.erase(std::remove(queue_.begin(), queue_.end(), job), queue_.end());
 }
@@ -151,7 +159,9 @@ void Embedder::take_turn() {
     turn.unlock();
     if (was_awaited) {
         std::unique_lock lock(mutex_);
+        is_giving_way_ = true;
         has_work_.wait_for(lock, Clock::now() - began, [this] { return stopping_; });
+        is_giving_way_ = false;
     }
 }
 
@@ -187,6 +197,7 @@ bool Embedder::compute_next_pass() {
             withdraw(member.job);
         }
     }
+    pulse_.beat();
     has_progress_.notify_all();
     return true;
 }

@@ -4,6 +4,7 @@
 #include "adapter/embedding/embedding_model.h"
 #include "adapter/embedding/pass_queue.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -34,6 +35,7 @@ class Embedder {
     std::shared_ptr<EmbeddingJob> prepare(EmbeddingRequest request) const;
     // Fills the job's values. False if `on_progress`, which is called on this thread, said to stop.
     bool compute(const std::shared_ptr<EmbeddingJob>& job, const std::function<bool(float)>& on_progress);
+    uint64_t pulse();
 
   private:
     VectorShape resolved(VectorShape shape, bool has_query) const;
@@ -44,9 +46,11 @@ class Embedder {
     void withdraw(const std::shared_ptr<EmbeddingJob>& job);
     void stop();
 
+    mutable Pulse pulse_;
     EmbeddingModel model_;
     PassageMaker maker_;
     CoreTurns turns_;
+    std::atomic<bool> is_giving_way_{false};
 
     std::mutex mutex_; // guards the next two, and each job's counts and failure
     PassQueue queue_;

@@ -142,7 +142,7 @@ MemoryEstimate estimate_embedding_model(const EmbedderOptions& options) {
     return estimate;
 }
 
-EmbeddingModel::EmbeddingModel(const EmbedderOptions& options)
+EmbeddingModel::EmbeddingModel(const EmbedderOptions& options, Pulse& pulse)
     : kernels_(kernels::best_instruction_set(options.kernels)) {
     const LoadOptions shared = load_options_for(options);
     ModelFile file(shared, options.path, shared.placement);
@@ -160,6 +160,14 @@ EmbeddingModel::EmbeddingModel(const EmbedderOptions& options)
         pair_inputs_.emplace(header);
     }
     make_context(parameters);
+    // One pass over a long input may take minutes. This is asked after each of its operations.
+    llama_set_abort_callback(
+        context_.get(),
+        [](void* given) {
+            static_cast<Pulse*>(given)->beat();
+            return false;
+        },
+        &pulse);
 }
 
 void EmbeddingModel::make_context(const llama_context_params& parameters) {

@@ -4,6 +4,7 @@
 #include "adapter/embedding/pair_inputs.h"
 #include "adapter/embedding/pooling.h"
 #include "adapter/kernels/kernels.h"
+#include "adapter/pulse.h"
 #include "adapter/runner/memory_use.h"
 
 #include <common.h>
@@ -45,7 +46,7 @@ MemoryEstimate estimate_embedding_model(const EmbedderOptions& options);
 class EmbeddingModel {
   public:
     // Throws LoadFailed or InvalidArgument.
-    explicit EmbeddingModel(const EmbedderOptions& options);
+    EmbeddingModel(const EmbedderOptions& options, Pulse& pulse);
 
     const EmbedderFacts& facts() const { return facts_; }
     const llama_model& weights() const { return *model_; }

@@ -28,8 +28,8 @@ def serve_embedder(opening: wire.Call, calls: Iterator[wire.Call], send: Callabl
         for call in calls:
             if call.method == "cancel":
                 wanted.discard(call.arguments[0])
-            elif call.method == wire.PULSE:  # one pass over a long input may take minutes
-                send(wire.Answer(call.call_id, None))
+            elif call.method == wire.PULSE:
+                send(wire.Answer(call.call_id, embedder.pulse()))
             else:
                 wanted.add(call.call_id)
                 threads.submit(embed, call, *call.arguments)

@@ -48,6 +48,9 @@ class NativeEmbedder:
         handle, self._handle = self._handle, self._library.ffi.NULL
         self._c.kcpp_embedder_close(handle)
 
+    def pulse(self) -> int:
+        return int(self._c.kcpp_embedder_pulse(self._handle))
+
     def embed(self, request: EmbedRequest, goes_on: Callable[[float], bool] | None = None) -> Embeddings:
         """`goes_on` gets the fraction that is done. False from it ends the call with an EngineError."""
         library, marshaller = self._library, Marshaller(self._library)

@@ -25,6 +25,7 @@ class RemoteEmbedder(WorkerCalls):
             if isinstance(error, ModelError | EngineError):
                 raise ModelError(f"Cannot load {path}: {error}") from None
             raise
+        embedder._watchdog.may_wait_for_a_device = embedder.info.uses_gpu
         return embedder
 
     @property

@@ -11,7 +11,7 @@ _SECONDS_FROZEN = 5
 
 
 class Watchdog:
-    """`take_pulse` gives a number that changes as the work goes on, or None for a worker that cannot tell.
+    """`take_pulse` gives a number that changes as the work goes on.
 
     Seconds are counted, not read from a clock, so that a computer's sleep is not taken for a hang.
     """
@@ -20,7 +20,7 @@ class Watchdog:
         self,
         worker: WorkerProcess,
         has_work: Callable[[], bool],
-        take_pulse: Callable[[], Awaitable[float | None]],
+        take_pulse: Callable[[], Awaitable[float]],
         patience: int,
     ) -> None:
         self._worker, self._has_work, self._take_pulse, self._patience = worker, has_work, take_pulse, patience
@@ -52,14 +52,14 @@ class Watchdog:
                     continue
                 is_idle = not self.may_wait_for_a_device and self._worker.is_asleep()  # the question will wake it
                 earlier, pulse = pulse, await self._pulse_unless_frozen()
-                seconds_stuck = seconds_stuck + 1 if pulse is not None and pulse == earlier else 0
+                seconds_stuck = seconds_stuck + 1 if pulse == earlier else 0
                 seconds_asleep = seconds_asleep + 1 if seconds_stuck and is_idle else 0
                 if seconds_asleep >= _SECONDS_FROZEN:
                     self._worker.kill(f"it had work, and did nothing for {seconds_asleep} s")
                 elif seconds_stuck >= self._patience:
                     self._worker.kill(f"it made no progress for {self._patience} s, which --hangtimeout sets")
 
-    async def _pulse_unless_frozen(self) -> float | None:
+    async def _pulse_unless_frozen(self) -> float:
         answer = asyncio.ensure_future(self._take_pulse())
         seconds = seconds_frozen = 0
         try:

@@ -40,9 +40,9 @@ class WorkerCalls:
     def _on_end(self, cause: str) -> None:
         """Comes once every call has its answer."""
 
-    async def _take_pulse(self) -> float | None:
+    async def _take_pulse(self) -> float:
         # While it loads, it answers nothing.
-        return cast(int | None, await self._start(wire.PULSE)[1]) if self._is_open else self._worker.activity()
+        return cast(int, await self._start(wire.PULSE)[1]) if self._is_open else self._worker.activity()
 
     async def _call(self, method: str, *arguments: Any) -> Any:
         return await self._start(method, *arguments)[1]
@@ -65,7 +65,7 @@ class WorkerCalls:
             else:
                 self._on_message(message)
         self._watchdog.stop()
-        cause = f"the model's process ended ({await self._worker.cause_of_end()})"
+        cause = f"the model's process ended ({await self._worker.cause_of_end(self._is_open)})"
         for call_id in list(self._answers):
             self._resolve(wire.Answer(call_id, error=WorkerEndedError(cause)))
         self._on_end(cause)

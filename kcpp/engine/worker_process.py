@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,9 @@ import psutil
 
 from kcpp._program import own_environment, worker_command
 from kcpp.engine import wire
+
+_ABORTED = (-signal.SIGABRT, 3, 0xC0000409)  # the last two on Windows
+_PLACE_OF_AN_ABORT = re.compile(r"\S+\.(c|cpp|cu|cuh|h|m):\d+: ")
 
 
 class WorkerProcess:
@@ -75,7 +79,8 @@ class WorkerProcess:
         with contextlib.suppress(ProcessLookupError):
             self._process.kill()
 
-    async def cause_of_end(self) -> str:
+    async def cause_of_end(self, has_had_requests: bool) -> str:
+        """Every client is told this, and the log may quote any client's request."""
         status = await self._process.wait()
         if self._why_killed:
             return self._why_killed
@@ -83,7 +88,8 @@ class WorkerProcess:
         last_words = await self._last_words
         if "Remote RPC server crashed" in last_words:
             return "an RPC host stopped answering; check that each of --rpctargets is running"
-        return f"{how}: {last_words}" if last_words else how
+        may_be_told = not has_had_requests or (status in _ABORTED and _PLACE_OF_AN_ABORT.match(last_words))
+        return f"{how}: {last_words}" if last_words and may_be_told else how
 
     async def end(self, gently: bool, on_slow_saving: Callable[[], None]) -> None:
         """A worker that hangs is killed soon, and one that is writing its cache is given time."""

@@ -1,8 +1,12 @@
 """The model's process is killed, aborts or hangs."""
 
+import fcntl
 import os
+import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -185,6 +189,62 @@ def test_a_frozen_embedder_costs_one_request(start_scripted_server, tmp_path):
     server.worker().suspend()
     assert "did not answer" in server.post("/v1/embeddings", {"input": "a"}).json()["error"]["message"]
     assert server.post("/v1/embeddings", {"input": "a"}).ok
+
+
+# Each Python process runs this first. As a pass would, it holds the turn on the cores.
+HANGING_EMBEDDER = """
+import fcntl, glob, tempfile, time
+from kcpp.engine.native_embedder import NativeEmbedder
+
+def embed(self, request, goes_on, real=NativeEmbedder.embed):
+    if list(request.inputs) == ["hang"]:
+        fcntl.flock(turn := open(*glob.glob(tempfile.gettempdir() + "/kcpp-turns-*/turn")), fcntl.LOCK_EX)
+        time.sleep(600)
+    return real(self, request, goes_on)
+
+NativeEmbedder.embed = embed
+"""
+
+
+def test_an_embedder_that_hangs_in_its_turn_is_ended_and_the_model_goes_on(
+    start_scripted_server, tmp_path, monkeypatch
+):
+    (tmp_path / "sitecustomize.py").write_text(HANGING_EMBEDDER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    server = start_scripted_server("--embeddingsmodel", bert_file(tmp_path))
+    with ThreadPoolExecutor(1) as threads:
+        hanging = threads.submit(server.post, "/v1/embeddings", {"input": "hang"})
+        while not hanging.done():
+            assert server.generate("[[served]]")["text"] == "served"
+    assert "did nothing for 5 s" in hanging.result().text
+    assert server.post("/v1/embeddings", {"input": "a"}).ok
+
+
+def test_an_embedder_that_waits_for_its_turn_does_not_hang(start_scripted_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    server = start_scripted_server("--embeddingsmodel", bert_file(tmp_path), "--hangtimeout", 2)
+    with next(tmp_path.glob("kcpp-turns-*/turn")).open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        threading.Timer(6, fcntl.flock, (turn, fcntl.LOCK_UN)).start()
+        assert server.post("/v1/embeddings", {"input": "a"}).ok
+
+
+@pytest.mark.parametrize(
+    ("line", "ending", "is_told"),
+    [
+        ("a client's secret", signal.SIGABRT, False),
+        ("secret.cpp:12: as a client might write", signal.SIGKILL, False),
+        ("ggml.c:12: GGML_ASSERT(secret) failed", signal.SIGABRT, True),
+    ],
+)
+def test_of_the_log_only_the_place_of_an_abort_is_told_to_clients(start_scripted_server, line, ending, is_told):
+    server = start_scripted_server()
+    running = events_of(server.post("/api/extra/generate/stream", ENDLESS, stream=True))
+    next(running)
+    Path(f"/proc/{server.worker().pid}/fd/2").write_text(f"{line}\n")
+    server.worker().send_signal(ending)
+    assert ("secret" in list(running)[-1]["error"]) == is_told
 
 
 @pytest.mark.parametrize("state", ["hangs", "is stopped"])
