@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from kcpp._files import name_aside
 from kcpp.stories import database_file as file
 from kcpp.stories.errors import DamagedError, StoreError, UnreadableRowError
 from kcpp.stories.schema import MIGRATIONS
@@ -21,15 +22,21 @@ Db = sqlite3.Connection
 
 
 class Database:
-    """The file is opened at its first use, so a server that is only an API never makes one."""
+    """The file is opened at its first use, so a server that is only an API never makes one.
 
-    def __init__(self, path: Path, migrations: file.Migrations = MIGRATIONS) -> None:
+    One that `is_spare` works beside another, and leaves it to that to save a file that has lost its name.
+    """
+
+    def __init__(self, path: Path, migrations: file.Migrations = MIGRATIONS, is_spare: bool = False) -> None:
         self.path = path
-        self._migrations = migrations
+        self._migrations, self._is_spare = migrations, is_spare
         self._thread = ThreadPoolExecutor(1, "stories")
         self._db: Db | None = None
         self._identity: tuple[int, int] | None = None
+        self._log_identity: tuple[int, int] | None = None
+        self._kept_aside: list[Path] = []
         self.began_empty = False
+        self.on_replaced: Callable[[Path], None] = lambda _kept: None
 
     async def read(
         self, work: Callable[Concatenate[Db, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -50,7 +57,7 @@ class Database:
         return await self._in_turn(lambda: self._mend(damage, salvage))
 
     async def close(self) -> None:
-        await self._in_turn(self._close)
+        await self._in_turn(self._close_for_good)
         self._thread.shutdown()
 
     async def _in_turn(self, work: Callable[[], Result]) -> Result:
@@ -58,7 +65,11 @@ class Database:
             with self._naming_faults():
                 return work()
 
-        return await asyncio.wrap_future(self._thread.submit(run))
+        try:
+            return await asyncio.wrap_future(self._thread.submit(run))
+        finally:
+            while self._kept_aside:
+                self.on_replaced(self._kept_aside.pop())
 
     @contextlib.contextmanager
     def _naming_faults(self) -> Iterator[None]:
@@ -69,10 +80,9 @@ class Database:
         except (UnreadableRowError, zlib.error, json.JSONDecodeError):
             raise DamagedError(f"{self.path} is damaged (a row cannot be read)", self._identity) from None
         except (sqlite3.DatabaseError, OSError) as error:
-            is_flagged = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
             # The second of these goes on to quote the story.
             said = next((each for each in ("malformed JSON", "Could not decode") if str(error).startswith(each)), "")
-            if is_flagged or said:
+            if file.is_damage(error) or said:
                 raise DamagedError(f"{self.path} is damaged ({said or error})", self._identity) from None
             cause = error.strerror if isinstance(error, OSError) and error.strerror else error
             raise StoreError(f"Cannot use the stories in {self.path}: {cause}") from None
@@ -81,6 +91,28 @@ class Database:
         if self._db:
             self._db.close()
         self._db = None
+
+    def _close_for_good(self) -> None:
+        if self._db and file.identity(self.path) not in (self._identity, None):
+            with file.locked(self.path):
+                self._save_what_has_no_name(self._db)
+        self._close()
+
+    def _save_what_has_no_name(self, db: Db) -> None:
+        """The open file was removed, or another was put in its place. This connection may be all that is left of it."""
+        if self._is_spare:
+            return
+        if not file.identity(self.path):
+            file.put_in_place(self.path, db.backup)
+            return
+        try:
+            file.put_in_place(aside := name_aside(self.path, "replaced"), db.backup)
+            self._kept_aside.append(aside)
+        except sqlite3.DatabaseError as error:
+            if not file.is_damage(error):  # or else another kcpp has mended it, and kept a copy
+                raise
+        if file.log_identity(self.path) == self._log_identity:
+            file.remove_log(self.path)
 
     def _run(self, mode: str, work: Callable[[Db], Result]) -> Result:
         while True:
@@ -93,15 +125,14 @@ class Database:
         if self._db and file.identity(self.path) == self._identity:
             return self._db
         with file.locked(self.path):
-            # Removed while open: SQLite would go on writing to a file that no longer has a name.
-            if self._db and not file.identity(self.path):
-                file.put_in_place(self.path, self._db.backup)
+            if self._db:
+                self._save_what_has_no_name(self._db)
             self._close()
             self.began_empty |= not (self.path.exists() and self.path.stat().st_size)
             try:
                 self._db = file.open_current(self.path, self._migrations)
             finally:
-                self._identity = file.identity(self.path)
+                self._identity, self._log_identity = file.identity(self.path), file.log_identity(self.path)
             return self._db
 
     def _mend(self, damage: DamagedError, salvage: Callable[[Db, Db], Result]) -> tuple[Path, Result] | None:

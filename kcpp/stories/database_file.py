@@ -48,6 +48,7 @@ def connect(path: Path) -> Db:
 
 def open_current(path: Path, migrations: Migrations) -> Db:
     if not path.exists():
+        remove_log(path)
         path.touch(PRIVATE)
     db = connect(path)
     try:
@@ -57,6 +58,7 @@ def open_current(path: Path, migrations: Migrations) -> Db:
             migrate(db, path, migrations)
         for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             db.execute(f"PRAGMA {setting}")
+        version_of(db, path, migrations)  # the log's files are made by the first read
     except BaseException:
         db.close()
         raise
@@ -87,6 +89,20 @@ def _with(path: Path, ending: str) -> Path:
     return path.with_name(path.name + ending)
 
 
+def log_identity(path: Path) -> tuple[int, int] | None:
+    return identity(_with(path, "-wal"))
+
+
+def remove_log(path: Path) -> None:
+    """SQLite would apply it to any file of that name."""
+    for ending in ("-wal", "-shm"):
+        _with(path, ending).unlink(missing_ok=True)
+
+
+def is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 def copy_aside(path: Path) -> Path:
     """Byte for byte, with the log that holds its newest changes."""
     aside = name_aside(path, "damaged")
@@ -104,8 +120,7 @@ def put_in_place(path: Path, fill: Callable[[Db], None]) -> None:
         partial.touch(PRIVATE)
         with contextlib.closing(connect(partial)) as db:
             fill(db)
-        for ending in ("-wal", "-shm"):  # SQLite would apply the old file's log to the new one
-            _with(path, ending).unlink(missing_ok=True)
+        remove_log(path)
         move_for_good(partial, path)
     finally:
         partial.unlink(missing_ok=True)

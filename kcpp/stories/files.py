@@ -9,7 +9,7 @@ from typing import Self
 
 from kcpp._errors import RequestError
 from kcpp.stories.database import Db
-from kcpp.stories.errors import MissingError
+from kcpp.stories.errors import MissingError, UnreadableRowError
 from kcpp.stories.reading import Json, compact, text_in
 
 _MEDIA_TYPES = {
@@ -75,7 +75,9 @@ def add(db: Db, file: File) -> Json:
 def get(db: Db, file_id: str) -> File:
     if not (row := db.execute("SELECT name, type, data FROM files WHERE id = ?", (file_id,)).fetchone()):
         raise MissingError(f"There is no file {file_id}")
-    return File(*row)
+    if (file := File(*row)).id != file_id:
+        raise UnreadableRowError
+    return file
 
 
 def described(db: Db, file_ids: Iterable[str]) -> dict[str, Json]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from kcpp._errors import RequestError
 from kcpp.stories.database import Db
+from kcpp.stories.errors import UnreadableRowError
 from kcpp.stories.reading import Json, compact
 from kcpp.stories.records import Node, Story
 from kcpp.stories.tree import spliced, split_at, units
@@ -61,11 +62,12 @@ def put(db: Db, story: Story, node: Node) -> None:
     """Adds the node or writes it anew. One with the status `writing` is then this process's."""
     details = {name: value for name, value in node.as_json().items() if name not in ("id", "parent", "text")}
     writer = THIS_PROCESS if node.status == "writing" else None
+    text = node.text.replace("\0", "\ufffd")  # so that a NUL is a sign of damage
     db.execute(
         """INSERT INTO nodes (story, id, parent, length, writer, details, text) VALUES (?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (story, id) DO UPDATE SET length = excluded.length, writer = excluded.writer,
             details = excluded.details, text = excluded.text, is_indexed = 0""",
-        (story.id, node.id, node.parent, _length_at(db, story, node), writer, compact(details), node.text),
+        (story.id, node.id, node.parent, _length_at(db, story, node), writer, compact(details), text),
     )
 
 
@@ -87,6 +89,8 @@ def _length_at(db: Db, story: Story, node: Node) -> int:
 
 def _json_in(row: sqlite3.Row) -> Json:
     node_id, parent, text, writer, details = row
+    if "\0" in text:  # SQLite does not notice when the last page of a long value is zeroed
+        raise UnreadableRowError
     node = {"id": node_id, "parent": parent, "text": text, **json.loads(details)}
     if node.get("status") == "writing" and writer != THIS_PROCESS:
         node["status"] = "unfinished"

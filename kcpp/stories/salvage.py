@@ -2,34 +2,42 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from kcpp._errors import KcppError
 from kcpp.stories import backups, files, library, preferences, stories
 from kcpp.stories.database import Db
 from kcpp.stories.database_file import connect
-from kcpp.stories.errors import SIGNS_OF_DAMAGE
+from kcpp.stories.errors import SIGNS_OF_DAMAGE, UnreadableRowError
 from kcpp.stories.formats import own
 from kcpp.stories.formats.archive import Archive
 from kcpp.stories.items import Item
+
+Row = TypeVar("Row")
 
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 
 
 @dataclass(frozen=True)
-class Salvaged:
+class _Recovered:
     whole: int
     from_backups: dict[str, int]  # by day
     lost: int
-    was_listed: bool  # or else there may have been more stories than these
+    was_listed: bool  # or else there may have been more than these
+
+    @property
+    def is_complete(self) -> bool:
+        return self.was_listed and not self.lost and not self.from_backups
 
     def __str__(self) -> str:
         parts = [f"{self.whole} whole"]
-        parts += [f"{count} as in the backup of {day}" for day, count in self.from_backups.items() if count]
+        parts += [f"{count} as in the backup of {day}" for day, count in self.from_backups.items()]
         parts += [f"{self.lost} not at all"] if self.lost else []
-        return f"Stories recovered: {', '.join(parts)}{'' if self.was_listed else '; there may have been more'}"
+        return ", ".join(parts) + ("" if self.was_listed else "; there may have been more")
 
 
 @contextlib.contextmanager
@@ -38,48 +46,70 @@ def _if_readable(fresh: Db) -> Iterator[None]:
     fresh.execute("SAVEPOINT part")
     try:
         yield
-    except (sqlite3.DatabaseError, *SIGNS_OF_DAMAGE) as error:
+    except (sqlite3.DatabaseError, UnreadableRowError, *SIGNS_OF_DAMAGE) as error:
         if getattr(error, "sqlite_errorcode", 0) in _NO_ROOM:
             raise
         fresh.execute("ROLLBACK TO part")
     fresh.execute("RELEASE part")
 
 
-class _Table:
+def _backups_in(folder: Path) -> Iterator[tuple[own.WornBackup, str]]:
+    """The newest first, each with its day."""
+    for path in backups.newest_first(folder):
+        with contextlib.suppress(OSError, KcppError), path.open("rb") as file:
+            yield own.WornBackup(Archive(file)), backups.day_of(path)
+
+
+class _Table(Generic[Row]):
     """The rows that the damaged file is known to have had, and which of them the new one has by now."""
 
-    def __init__(self, name: str, damaged: Db, fresh: Db) -> None:
-        self._name, self._fresh = name, fresh
+    def __init__(self, name: str, damaged: Db, fresh: Db, add: Callable[[Db, Row], object]) -> None:
+        self._name, self._fresh, self._add = name, fresh, add
         self._ids: dict[str, None] = {}
-        self.is_listed = False
+        self._is_listed = False
         for way in ("", "NOT INDEXED"):  # either the index or the table may be the damaged one
             with contextlib.suppress(sqlite3.DatabaseError):
                 self._ids.update((row[0], None) for row in damaged.execute(f"SELECT id FROM {name} {way}"))
-                self.is_listed = True
+                self._is_listed = True
+
+    def copy(self, read: Callable[[Db, str], Row], *sources: Db) -> None:
+        for source in sources:
+            for each in self._missing():
+                with _if_readable(self._fresh):
+                    self._add(self._fresh, read(source, each))
+
+    def complete(self, folder: Path, rows_of: Callable[[own.WornBackup], Iterable[tuple[str, Row]]]) -> _Recovered:
+        """From the backups, for as long as one may still have something to add."""
+        whole, from_backups, knows_all = self._count(), Counter[str](), self._is_listed
+        for backup, day in _backups_in(folder) if self._missing() or not knows_all else ():
+            for row in (row for row_id, row in rows_of(backup) if self._wants(row_id)):
+                with _if_readable(self._fresh):
+                    self._add(self._fresh, row)
+                    from_backups[day] += 1
+            knows_all |= backup.is_whole
+            if knows_all and not self._missing():
+                break
+        return _Recovered(whole, from_backups, len(self._missing()), self._is_listed)
 
     def _has(self, row_id: str) -> bool:
         return bool(self._fresh.execute(f"SELECT 1 FROM {self._name} WHERE id = ?", (row_id,)).fetchone())
 
-    def count(self) -> int:
+    def _count(self) -> int:
         return int(self._fresh.execute(f"SELECT count(*) FROM {self._name}").fetchone()[0])
 
-    def missing(self) -> list[str]:
+    def _missing(self) -> list[str]:
         return [each for each in self._ids if not self._has(each)]
 
-    def wants(self, row_id: str) -> bool:
+    def _wants(self, row_id: str) -> bool:
         """Of a backup's row. What was deleted since is not wanted."""
-        return (row_id in self._ids or not self.is_listed) and not self._has(row_id)
-
-    def copy(self, add: Callable[[str], object]) -> None:
-        for each in self.missing():
-            with _if_readable(self._fresh):
-                add(each)
+        return (row_id in self._ids or not self._is_listed) and not self._has(row_id)
 
 
 def _add_story(fresh: Db, whole: stories.WholeStory) -> None:
     """An attachment that is lost must not cost its story."""
     for attached in (whole.story.draft_files, *(node.files for node in whole.nodes)):
-        attached[:] = attached and files.described(fresh, attached)
+        kept = files.described(fresh, attached) if attached else {}
+        attached[:] = [each for each in attached if each in kept]
     stories.add_whole(fresh, whole)
 
 
@@ -93,47 +123,36 @@ def _without_indexes(path: Path) -> Iterator[Db]:
     """Another connection, since one that has met damage makes no more views."""
     with contextlib.closing(connect(path)) as plain:
         with contextlib.suppress(sqlite3.DatabaseError):
-            for name in ("stories", "nodes"):
+            for name in ("stories", "nodes", "items", "files"):
                 plain.execute(f"CREATE TEMP VIEW {name} AS SELECT * FROM main.{name} NOT INDEXED")
         yield plain
 
 
-def _backups_for(table: _Table, folder: Path) -> Iterator[tuple[own.WornBackup, str]]:
-    """The newest first, for as long as one may still have something to add."""
-    has_read_one_whole = False
-    for path in backups.newest_first(folder):
-        if not table.missing() and (table.is_listed or has_read_one_whole):
-            return
-        with contextlib.suppress(OSError, KcppError), path.open("rb") as file:
-            yield (backup := own.WornBackup(Archive(file))), backups.day_of(path)
-            has_read_one_whole |= backup.is_whole
-
-
-def salvage(path: Path, damaged: Db, fresh: Db, backup_folder: Path) -> Salvaged:
-    (table := _Table("files", damaged, fresh)).copy(lambda each: files.add(fresh, files.get(damaged, each)))
-    for backup, _ in _backups_for(table, backup_folder):
-        for file in (each for each in backup.files() if table.wants(each.id)):
-            files.add(fresh, file)
-
-    (table := _Table("items", damaged, fresh)).copy(lambda each: _add_item(fresh, library.get(damaged, each)))
-    for backup, _ in _backups_for(table, backup_folder):
-        for item in (each for each in backup.items if table.wants(each.id)):
-            _add_item(fresh, item)
-
+def _salvage_preferences(damaged: Db, fresh: Db, backup_folder: Path) -> str:
+    """Says what became of them, unless they are whole."""
     with _if_readable(fresh):
         preferences.change(fresh, preferences.all_of(damaged))
+        return ""
+    for backup, day in _backups_in(backup_folder):
+        with _if_readable(fresh):
+            preferences.change(fresh, backup.preferences)
+            return f"The preferences are as in the backup of {day}"
+    return "The preferences are lost"
 
-    (table := _Table("stories", damaged, fresh)).copy(lambda each: _add_story(fresh, stories.whole(damaged, each)))
-    # A story's text is worth having without its scores, and may lie whole behind a damaged index.
-    table.copy(lambda each: _add_story(fresh, stories.whole(damaged, each, with_scores=False)))
+
+def salvage(path: Path, damaged: Db, fresh: Db, backup_folder: Path) -> str:
+    """Says how much came from where. Stories come last, since they refer to the rest."""
     with _without_indexes(path) as plain:
-        table.copy(lambda each: _add_story(fresh, stories.whole(plain, each, with_scores=False)))
-    whole, from_backups = table.count(), {}
-    for backup, day in _backups_for(table, backup_folder):
-        before = table.count()
-        for story in (each for each in backup.stories() if table.wants(each.story.id)):
-            with _if_readable(fresh):
-                _add_story(fresh, story)
-        from_backups[day] = table.count() - before
-        preferences.change(fresh, preferences.all_of(fresh) or backup.preferences)
-    return Salvaged(whole, from_backups, len(table.missing()), table.is_listed)
+        (file_table := _Table("files", damaged, fresh, files.add)).copy(files.get, damaged, plain)
+        attachments = file_table.complete(backup_folder, lambda backup: ((it.id, it) for it in backup.files()))
+
+        (item_table := _Table("items", damaged, fresh, _add_item)).copy(library.get, damaged, plain)
+        items = item_table.complete(backup_folder, lambda backup: ((it.id, it) for it in backup.items))
+
+        (story_table := _Table("stories", damaged, fresh, _add_story)).copy(stories.whole, damaged)
+        # A story's text is worth having without its scores.
+        story_table.copy(lambda db, each: stories.whole(db, each, with_scores=False), damaged, plain)
+        found = story_table.complete(backup_folder, lambda backup: ((it.story.id, it) for it in backup.stories()))
+    others = {"Library items": items, "Attachments": attachments}
+    said = [f"Stories recovered: {found}", *(f"{name}: {it}" for name, it in others.items() if not it.is_complete)]
+    return ". ".join(filter(None, [*said, _salvage_preferences(damaged, fresh, backup_folder)]))

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from kcpp.server.stories._hub import Hub
 from kcpp.stories import backups, retention
 from kcpp.stories.database import Database, Db
 from kcpp.stories.errors import DamagedError, StoreError
-from kcpp.stories.salvage import Salvaged, salvage
+from kcpp.stories.salvage import salvage
 
 _SECONDS_BETWEEN_ROUNDS = 600
 _MOST_MENDS = 3
@@ -23,6 +24,7 @@ class Caretaker:
         self._mending = asyncio.Lock()
         self._mends = 0
         self._troubles: dict[str, str] = {}
+        database.on_replaced = self._notice_a_replacement
 
     @property
     def troubles(self) -> list[str]:
@@ -42,7 +44,7 @@ class Caretaker:
         except StoreError:  # the request that follows reports it
             return
         # On a connection of its own, so that no save waits for it.
-        reader, found = Database(self._database.path), None
+        reader, found = Database(self._database.path, is_spare=True), None
         try:
             await self._notice_an_empty_start()
             await reader.read(backups.back_up_if_due, self._folder)
@@ -61,6 +63,10 @@ class Caretaker:
             self._report("empty", f"{self._database.path} was missing or empty. To get its stories back, import {kept}")
         self._database.began_empty = False
 
+    def _notice_a_replacement(self, kept: Path) -> None:
+        self._report("replaced", f"{self._database.path} was replaced while in use. What it held is in {kept.name}")
+        self._hub.close()
+
     async def mend(self, damage: DamagedError) -> None:
         """Each try leaves another copy of the file, so they end with a failure, or when the disk keeps spoiling it."""
         async with self._mending:
@@ -78,7 +84,7 @@ class Caretaker:
                 self._report("mended", f"{damage}. It is kept as {mended[0].name}. {mended[1]}")
                 self._hub.close()  # every tab must read its story anew
 
-    def _salvage(self, damaged: Db, fresh: Db) -> Salvaged:
+    def _salvage(self, damaged: Db, fresh: Db) -> str:
         backups.keep_newest(self._folder)
         return salvage(self._database.path, damaged, fresh, self._folder)
 
@@ -89,5 +95,5 @@ class Caretaker:
                 self._note(f"{text}.")
         if text:
             self._troubles[subject] = text
-        if text and subject in ("mended", "empty"):  # these are over, and only news
+        if text and subject in ("mended", "empty", "replaced"):  # these are over, and only news
             asyncio.get_running_loop().call_later(_SECONDS_OF_NEWS, self._report, subject, "")
