@@ -76,13 +76,35 @@ def test_an_open_page_gives_back_what_a_backup_lacked(open_chat, scripted_file, 
         chat.have_model_say("early")
         backup = Tab(first).request("GET", "backup").content
         chat.have_model_say("late")
+        first_id = next(iter(chat.stored.nodes()))
+        chat.stored.change(set={"memory": "newer"}, update=[{"id": first_id, "text": "early, edited", "hidden": True}])
+        expect(chat.texts.first).to_have_text("early, edited")
     with contextlib.closing(Server(scripted_file, home=tmp_path / "then")) as restoring:
         Tab(restoring).import_file("backup.zip", backup)
     with contextlib.closing(Server(scripted_file, "--port", first.url.rpartition(":")[2], home=tmp_path / "then")):
         chat.until(lambda: len(chat.stored.nodes()), 4)
+        assert (chat.stored.fields()["memory"], chat.stored.nodes()[first_id]["hidden"]) == ("newer", True)
         chat.have_model_say("next")
         chat.page.reload()
-        expect(chat.texts).to_contain_text(["early", "early", "late", "late", "next", "next"])
+        expect(chat.texts).to_contain_text(["early, edited", "early", "late", "late", "next", "next"])
+
+
+def test_a_story_that_is_in_no_backup_can_be_saved_again_from_its_page(open_chat, scripted_file, tmp_path):
+    with contextlib.closing(Server(scripted_file, home=tmp_path)) as first:
+        chat = open_chat(first)
+        chat.have_model_say("only here")
+    for backup in tmp_path.glob("backups/*"):
+        backup.unlink()
+    (tmp_path / "stories.sqlite").write_bytes(b"damage" * 2000)
+    with contextlib.closing(Server(scripted_file, "--port", first.url.rpartition(":")[2], home=tmp_path)):
+        expect(chat.alert).to_contain_text(["Only this tab does", "is damaged"])
+        chat.box.fill("typed meanwhile")
+        chat.button("Save it again").click()
+        expect(chat.alert).to_have_count(1)
+        chat.has_stored(draft="typed meanwhile")
+        chat.have_model_say("next")
+        chat.page.reload()
+        expect(chat.texts).to_contain_text(["only here", "only here", "next", "next"])
 
 
 def test_two_tabs_show_each_others_changes(open_stored, open_chat, scripted_server):

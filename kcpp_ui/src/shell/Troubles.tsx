@@ -3,7 +3,7 @@ import type { Conflict } from "../api/types";
 import { Button } from "../controls/Button";
 import { askToConfirm } from "../controls/Dialog";
 import { Notice } from "../controls/Notice";
-import { connectionFailure } from "../state/connection";
+import { connectionFailure, reconnect } from "../state/connection";
 import { heldStories, openStory, startNew } from "../state/navigation";
 import { controls } from "../state/server";
 import { discardChanges, discardingLosesText, discardRefusedField, keepMine, takeTheirs } from "../state/settling";
@@ -21,21 +21,25 @@ const dismissed = signal<string[]>([]);
 
 /** Whatever stands between the user's work and the disk or the model. */
 export function Troubles() {
-  const unsaved = heldStories.value.filter((story) => story.outbox.failure.value);
   const failure = connectionFailure.value;
   const story = openStory.value;
+  const isGone = failure?.status === 404;
+  const unsaved = heldStories.value.filter((each) => each.outbox.failure.value && !(isGone && each === story));
   const told = controls.value?.troubles.filter((text) => !dismissed.value.includes(text)) ?? [];
   return (
     <div class="troubles column">
       {unsaved.map((each) => (
         <Unsaved key={each.id} story={each} />
       ))}
-      {failure && unsaved.length === 0 && (
-        <Notice text={failure.message}>
-          {failure.status === 404 && <Button onClick={() => startNew("chat")}>New chat</Button>}
+      {failure && (isGone || unsaved.length === 0) && (
+        <Notice
+          text={isGone && story ? `The server no longer has this ${story.kind}. Only this tab does.` : failure.message}
+        >
+          {isGone && story && <Button onClick={() => story.saveAgain().then(reconnect)}>Save it again</Button>}
+          {isGone && <Button onClick={() => startNew("chat")}>New chat</Button>}
         </Notice>
       )}
-      {!failure &&
+      {(!failure || isGone) &&
         told.map((text) => (
           <Notice key={text} text={text.replace(/\.?$/, ".")}>
             <Button onClick={() => (dismissed.value = [...dismissed.value, text])}>Dismiss</Button>

@@ -53,7 +53,7 @@ export async function reconnect(): Promise<void> {
       const failure = error instanceof ServerError ? error : new ServerError(String(error), 0);
       // A break that the first new try mends is not worth a warning.
       if (retryMs > FIRST_RETRY_MS || !failure.isPassing) connectionFailure.value = failure;
-      if (failure.status === 404) stories.refresh();
+      if (failure.status === 404) for (const each of [stories, controls]) each.refresh();
       if (!failure.isPassing) return;
     }
     await new Promise((resolve) => window.setTimeout(resolve, retryMs));

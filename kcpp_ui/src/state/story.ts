@@ -3,6 +3,7 @@ import { api, CLIENT, newId } from "../api/http";
 import type { Change, Changed, Generation, Kind, NodeData, Opened, StoryEvent, StoryFields } from "../api/types";
 import { firstFields } from "./fields";
 import { noteFiles } from "./files";
+import { changeToRestore } from "./givingBack";
 import { Outbox, type Write } from "./outbox";
 import { Tree, type TreeNode } from "./tree";
 
@@ -114,7 +115,7 @@ export class Story {
 
   receive(event: StoryEvent): void {
     if (event.type === "opened") {
-      if (event.story.rev < this.rev.peek()) this.giveBack(event);
+      if (event.story.rev < this.rev.peek()) this.giveBack(event.story.rev, event.story, event);
       this.take(event.story.rev, event.story, event);
     } else if (event.type === "changed") {
       this.take(event.rev, event.set, event);
@@ -147,34 +148,22 @@ export class Story {
     }
   }
 
-  /** The server has gone back to a backup, so this tab may have the only copy of the newest text. */
-  private giveBack({ story, nodes, files }: Opened): void {
+  /** For a story that the server no longer has. Resolves once it is back. */
+  saveAgain(): Promise<void> {
+    this.isStored.value = false;
+    this.rev.value = 0;
+    this.giveBack(0, {}, { nodes: [], files: {} });
+    return this.save();
+  }
+
+  private giveBack(rev: number, fields: Partial<StoryFields>, stored: Pick<Opened, "nodes" | "files">): void {
     const writes = this.outbox.writes.peek();
-    const coming = writes.flatMap(({ add, generation }) => [
-      ...add.map(({ id }) => id),
-      ...(generation?.replies ?? []),
-    ]);
-    const known = new Set([...nodes.map(({ id }) => id), ...coming]);
-    const add = this.tree
-      .all()
-      .filter(({ id }) => !known.has(id))
-      .map(({ id, parent, role, text, at, remove, name, reasoning, files: attached }) => {
-        return {
-          id,
-          parent,
-          role,
-          text,
-          at,
-          remove,
-          name,
-          reasoning,
-          files: attached?.filter((each) => each in files),
-        };
-      });
-    const leaf = this.get("leaf");
-    const set = add.some(({ id }) => id === leaf) ? { leaf } : {};
+    const shown = Object.fromEntries(Array.from(this.fields, ([name, field]) => [name, field.peek()]));
+    const change = changeToRestore({ fields: shown, nodes: this.tree.all() }, { ...stored, fields }, writes);
+    // Only a chat's nodes change in place.
+    if (this.kind !== "chat") change.update = [];
     this.stored.clear();
-    this.outbox.replace([{ set, add, update: [], rev: story.rev }, ...writes]);
+    this.outbox.replace([{ ...change, rev }, ...writes]);
   }
 
   private take(rev: number, set: Partial<StoryFields>, { nodes, files }: Pick<Opened, "nodes" | "files">): void {
