@@ -34,6 +34,12 @@ def broken(pinned, today):
             problems.append(f"{key[0]}: {key[1]} is gone")
         elif not all(_holds(fact, today[key], facts) for fact in facts.keys() | today[key].keys()):
             problems.append(f"{key[0]}: {key[1]} was {json.dumps(facts)}, and is {json.dumps(today[key])}")
+    # An earlier kcpp takes what it does not know in a stored record for damage, unless the format's version warns it.
+    if any(place != "formats" and pinned.get((place, name)) != facts for (place, name), facts in today.items()):
+        stale = [
+            name for (place, name), facts in today.items() if place == "formats" and pinned.get((place, name)) == facts
+        ]
+        problems += [f"what is stored has changed, so {name} must grow" for name in stale]
     return problems
 
 

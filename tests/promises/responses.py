@@ -1,6 +1,7 @@
 """Today's response fields, from what a server answers to each documented example and to variations of it."""
 
 import contextlib
+import itertools
 import json
 import re
 import tempfile
@@ -90,6 +91,19 @@ def _answers(server):
     yield "GET /v1/models/{id}", server.get(f"/v1/models/{server.get('/v1/models').json()['data'][0]['id']}")
 
 
+def _answers_to_faults(server):
+    """The scripted model's step fails, after it has said something. Then it crashes until it is given up."""
+    for path in _VARIATIONS:
+        field = "input" if path == "/v1/responses" else "messages" if "chat" in path or "messages" in path else "prompt"
+        for stream in (False, True):
+            script = "[[!falter]]"
+            body = {field: script if field == "prompt" else said(script), "stream": stream}
+            yield f"POST {path}", server.post(path, _STEADY | body)
+    for _ in range(6):
+        server.post("/v1/completions", {"prompt": "[[!abort]]"})
+    yield "GET /health", server.get("/health")
+
+
 def responses():
     surface = {}
     with tempfile.TemporaryDirectory() as name:
@@ -99,7 +113,7 @@ def responses():
         features += ("--embeddingsmodel", bert_file(folder), "--rerankmodel", bert_file(folder, "reranker", labels=1))
         with contextlib.closing(Server(scripted_model(folder, microseconds_per_token=0), *features)) as server:
             server.post("/api/extra/data/save", {"slot": 0, "data": "The ferry"})
-            for route, response in _answers(server):
+            for route, response in itertools.chain(_answers(server), _answers_to_faults(server)):
                 for field, facts in _fields_of(response):
                     surface[route, field] = surface.get((route, field)) or facts
     return surface

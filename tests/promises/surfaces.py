@@ -1,4 +1,4 @@
-"""Today's flags, routes, request fields and C interface, from their declarations."""
+"""Today's flags, routes, request fields, stored records and C interface, from their declarations."""
 
 import argparse
 import re
@@ -8,10 +8,15 @@ import cffi
 from aiohttp import web
 
 from kcpp.cli.flags import DECLARED, FLAGS, _build_parser
+from kcpp.engine.bans import Ban
 from kcpp.engine.generate_declarations import declarations_in
+from kcpp.engine.generation_settings import GenerationSettings
 from kcpp.server import stories
 from kcpp.server.api_docs._document import openapi_document
 from kcpp.server.modules import MODULES
+from kcpp.stories import items, records
+from kcpp.stories.formats import own
+from kcpp.stories.schema import MIGRATIONS
 
 HEADER = Path(__file__).resolve().parents[2] / "expose.h"
 _WORDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "to", "exclusiveMaximum": "below"}
@@ -90,6 +95,17 @@ def requests():
         if body := operation.get("requestBody"):
             fields |= _fields([body["content"]["application/json"]["schema"]], definitions, "body")
         surface |= {(f"{method} {path}", name): facts for name, facts in fields.items()}
+    return surface
+
+
+def stored_records():
+    surface = {("formats", "MIGRATIONS"): {"to": len(MIGRATIONS)}, ("formats", "own.VERSION"): {"to": own.VERSION}}
+    for kind in (records.Story, records.Node, items.Item, *items._DATA.values(), Ban, GenerationSettings):
+        schema = kind.model_json_schema(by_alias=False)
+        if kind is GenerationSettings:
+            schema["properties"] = {name: schema["properties"][name] for name in records.SAMPLER_NAMES}
+        fields = _fields([schema], schema.get("$defs", {}), kind.__name__)
+        surface |= {("records", name): facts for name, facts in fields}
     return surface
 
 

@@ -12,6 +12,7 @@ SURFACES = {
     "requests": surfaces.requests,
     "responses": responses,
     "abi": surfaces.abi,
+    "records": surfaces.stored_records,
 }
 
 
@@ -40,3 +41,9 @@ def test_a_removal_breaks_a_pin_and_a_widening_or_an_addition_does_not():
     assert broken(pins, {("one", "p"): FIELD}) == ["other: p is gone"]
     wider = {"takes": ["number", "string"], "from": -1, "default": 0.5}
     assert broken(pins, {("one", "p"): wider, ("other", "p"): FIELD, ("other", "q"): FIELD}) == []
+
+
+def test_a_new_stored_field_needs_a_new_format():
+    pins = {("formats", "VERSION"): {"to": 1}, ("records", "p"): FIELD}
+    assert broken(pins, pins | {("records", "q"): FIELD}) == ["what is stored has changed, so VERSION must grow"]
+    assert broken(pins, pins | {("records", "q"): FIELD, ("formats", "VERSION"): {"to": 2}}) == []

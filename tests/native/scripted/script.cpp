@@ -85,6 +85,9 @@ std::vector<float> logits_after(const Tokens& context, int added_words) {
     const Tokens script = bytes().tokenize(text.substr(suits_any_template ? 1 : 0));
     const size_t said = suits_any_template ? longest_start_at_end(script, close + 2, context.end())
                                            : length_of_reply(close + 2, context.end());
+    if (text == "!falter" && said == script.size()) {
+        throw std::runtime_error("the script asked for a failure");
+    }
 
     // The babble lies beneath, for when the scripted token is banned.
     std::vector<float> logits = babble(context, added_words);

@@ -5,7 +5,8 @@
 //  - A control token's name in a script is said as that token. A call, where the template has no tools, is
 //    `<tool_call>\n{"name": "NAME", "arguments": {...}}\n</tool_call>`; thinking is `<think>...</think>`.
 //  - `[[!fail]]` makes the step fail, `[[!nan]]` gives logits that are not numbers, `[[!abort]]` ends the process,
-//    and `[[!hang]]` never ends the step. Nor does `[[!spin]]`, which keeps a core busy.
+//    and `[[!hang]]` never ends the step. Nor does `[[!spin]]`, which keeps a core busy. `[[!falter]]` is said,
+//    and then the step fails.
 //  - Otherwise it babbles in lowercase words for ever; or, given a vocabulary with added words, in those until it ends.
 #pragma once
 
