@@ -27,5 +27,6 @@ if __name__ == "__main__":
             print(f"{name}: {', '.join(f'{count:,} {kind}' for kind, count in sorted(outcome.counts.items()))}")
             for (process, measure), (before, after) in outcome.levels.items():
                 print(f"  {process}, {measure}: {before:.1f} after warm-up, {after:.1f} at the end")
-            problems += [f"{name}: {each}" for each in (*outcome.problems, *outcome.growths(share=0.02, megabytes=2))]
+            found = (*outcome.problems, *outcome.growths(share=0.02, megabytes=2), *outcome.untried(name == "Scripted"))
+            problems += [f"{name}: {each}" for each in found]
     sys.exit("\n".join(problems[:40]) or None)

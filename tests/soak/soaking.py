@@ -14,6 +14,7 @@ import psutil
 
 from kcpp.engine.values import MemoryKind
 from tests.soak.clients import clients_of
+from tests.soak.dialects import DIALECTS
 from tests.soak.words import CacheFiles, words_in
 from tests.support.scripted import scripted_model
 from tests.support.servers import Server, wait_until
@@ -31,6 +32,12 @@ class Outcome:
     counts: dict
     problems: list
     levels: dict = field(default_factory=dict)  # by process and measure: the medians after warm-up and at the end
+
+    def untried(self, is_scripted):
+        """A check that nothing has reached proves nothing."""
+        kinds = ["swaps", "cache files with a word", "picture", *(each.__name__ for each in DIALECTS)]
+        kinds += ["spliced or shifted", "compared with a cold read"] if is_scripted else []
+        return [f"never tried: {kind}" for kind in kinds if not self.counts.get(kind)]
 
     def growths(self, share, megabytes):
         allowed = {"MB": lambda before: before * share + megabytes, "open files": lambda _: 4, "threads": lambda _: 8}

@@ -1,5 +1,4 @@
 from tests.soak.clients import BABBLING
-from tests.soak.dialects import DIALECTS
 from tests.soak.soaking import Outcome, soak
 from tests.soak.words import CacheFiles, word_of, words_in
 
@@ -8,8 +7,7 @@ def test_a_minute_of_32_clients(tmp_path):
     outcome = soak(tmp_path, 60, is_scripted=True)
     # The server's own bounded stores are still filling after a minute.
     assert [*outcome.problems, *outcome.growths(share=0.1, megabytes=15)] == []
-    kinds = ("swaps", "cache files with a word", "spliced or shifted", "picture", *(it.__name__ for it in DIALECTS))
-    assert min(outcome.counts.get(kind, 0) for kind in kinds) > 0
+    assert outcome.untried(is_scripted=True) == []
 
 
 def test_two_words_in_one_cache_file_would_be_found(start_scripted_server, tmp_path):
