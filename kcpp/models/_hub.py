@@ -112,10 +112,14 @@ def fetch_projector(source: HubSource, report: Report) -> Path | None:
     (path,) = _paths(source, GgufChoice([file]))
     if not path.is_file():
         from kcpp.models._download import download_all
-        from kcpp.models._hub_api import hub_client
+        from kcpp.models._hub_api import fetch_listing, hub_client
 
         with hub_client(source.label).reporting(report) as client:
-            download_all(client, _downloads(source, listing, GgufChoice([file])), path.stem, report)
+            if listing.commit == BRANCH:  # which may have moved on since the model was fetched
+                store_listing(source.repository, listing := fetch_listing(client, source.repository))
+            downloads = _downloads(source, listing, GgufChoice([listing.files.get(file.path, file)]))
+            download_all(client, downloads, path.stem, report)
+        return downloads[0].path
     return path
 
 

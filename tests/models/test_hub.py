@@ -4,6 +4,8 @@ import pytest
 
 import otherarch
 from kcpp.models import resolve
+from kcpp.models._hub import fetch_projector
+from kcpp.models._hub_source import HubSource
 from tests.models.helpers import MEGABYTE, cancel_halfway, fake_gguf, heavy_imports, refusal, stored_files
 from tests.otherarch.checkpoints import write_checkpoint
 
@@ -99,6 +101,14 @@ def test_new_commit_adds_files_and_leaves_fetched_ones(hub, lists_commits):
     assert resolve("hf:Owner/M:Q8_0") == old
     old.path.unlink()
     assert resolve("hf:Owner/M:Q8_0").path.read_bytes() == fake_gguf(2)
+
+
+def test_a_projector_is_fetched_from_a_branch_that_has_moved_on(hub):
+    hub.lists_commits = False
+    hub.publish("Owner/M", files := {"M-Q8_0.gguf": fake_gguf(1), "mmproj-F16.gguf": fake_gguf(2)})
+    resolve("hf:Owner/M")
+    hub.publish("Owner/M", files | {"mmproj-F16.gguf": fake_gguf(3)})
+    assert fetch_projector(HubSource.parse("hf:Owner/M"), lambda _: None).read_bytes() == fake_gguf(3)
 
 
 def test_damaged_listing_costs_no_download(hub, store):
