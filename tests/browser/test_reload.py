@@ -89,6 +89,22 @@ def test_an_open_page_gives_back_what_a_backup_lacked(open_chat, scripted_file, 
         expect(chat.texts).to_contain_text(["early, edited", "early", "late", "late", "next", "next"])
 
 
+def test_what_a_page_gives_back_does_not_overwrite_later_writing_unasked(open_chat, scripted_file, tmp_path):
+    with contextlib.closing(Server(scripted_file, home=tmp_path / "now")) as first:
+        chat = open_chat(first)
+        chat.have_model_say("early")
+        backup, path = Tab(first).request("GET", "backup").content, chat.stored.path
+        chat.have_model_say("late")
+    with contextlib.closing(Server(scripted_file, home=tmp_path / "then")) as restoring:
+        (tab := Tab(restoring)).import_file("backup.zip", backup)
+        tab.call("PATCH", path, {"client": tab.client, "set": {"memory": "written since"}})
+    with contextlib.closing(Server(scripted_file, "--port", first.url.rpartition(":")[2], home=tmp_path / "then")):
+        expect(chat.alert).to_contain_text("another tab has changed the memory")
+        chat.button("Use the other tab's").click()
+        chat.until(lambda: len(chat.stored.nodes()), 4)
+        assert chat.stored.fields()["memory"] == "written since"
+
+
 def test_a_story_that_is_in_no_backup_can_be_saved_again_from_its_page(open_chat, scripted_file, tmp_path):
     with contextlib.closing(Server(scripted_file, home=tmp_path)) as first:
         chat = open_chat(first)

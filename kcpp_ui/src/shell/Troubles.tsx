@@ -24,7 +24,8 @@ export function Troubles() {
   const failure = connectionFailure.value;
   const story = openStory.value;
   const isGone = failure?.status === 404;
-  const unsaved = heldStories.value.filter((each) => each.outbox.failure.value && !(isGone && each === story));
+  const isToldAsGone = (each: Story) => isGone && each === story && each.outbox.failure.value?.status === 404;
+  const unsaved = heldStories.value.filter((each) => each.outbox.failure.value && !isToldAsGone(each));
   const told = controls.value?.troubles.filter((text) => !dismissed.value.includes(text)) ?? [];
   return (
     <div class="troubles column">

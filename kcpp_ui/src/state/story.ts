@@ -115,7 +115,7 @@ export class Story {
 
   receive(event: StoryEvent): void {
     if (event.type === "opened") {
-      if (event.story.rev < this.rev.peek()) this.giveBack(event.story.rev, event.story, event);
+      if (event.story.rev < this.rev.peek()) this.giveBack(event.story, event);
       this.take(event.story.rev, event.story, event);
     } else if (event.type === "changed") {
       this.take(event.rev, event.set, event);
@@ -152,18 +152,19 @@ export class Story {
   saveAgain(): Promise<void> {
     this.isStored.value = false;
     this.rev.value = 0;
-    this.giveBack(0, {}, { nodes: [], files: {} });
+    this.giveBack({}, { nodes: [], files: {} });
     return this.save();
   }
 
-  private giveBack(rev: number, fields: Partial<StoryFields>, stored: Pick<Opened, "nodes" | "files">): void {
+  private giveBack(fields: Partial<StoryFields>, stored: Pick<Opened, "nodes" | "files">): void {
     const writes = this.outbox.writes.peek();
     const shown = Object.fromEntries(Array.from(this.fields, ([name, field]) => [name, field.peek()]));
     const change = changeToRestore({ fields: shown, nodes: this.tree.all() }, { ...stored, fields }, writes);
     // Only a chat's nodes change in place.
     if (this.kind !== "chat") change.update = [];
     this.stored.clear();
-    this.outbox.replace([{ ...change, rev }, ...writes]);
+    // This tab has seen nothing that others have written there since, so that must clash and not be overwritten.
+    this.outbox.replace([{ ...change, rev: 0 }, ...writes]);
   }
 
   private take(rev: number, set: Partial<StoryFields>, { nodes, files }: Pick<Opened, "nodes" | "files">): void {
