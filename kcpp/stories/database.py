@@ -22,14 +22,11 @@ Db = sqlite3.Connection
 
 
 class Database:
-    """The file is opened at its first use, so a server that is only an API never makes one.
+    """The file is opened at its first use, so a server that is only an API never makes one."""
 
-    One that `is_spare` works beside another, and leaves it to that to save a file that has lost its name.
-    """
-
-    def __init__(self, path: Path, migrations: file.Migrations = MIGRATIONS, is_spare: bool = False) -> None:
+    def __init__(self, path: Path, migrations: file.Migrations = MIGRATIONS) -> None:
         self.path = path
-        self._migrations, self._is_spare = migrations, is_spare
+        self._migrations = migrations
         self._thread = ThreadPoolExecutor(1, "stories")
         self._db: Db | None = None
         self._identity: tuple[int, int] | None = None
@@ -100,8 +97,6 @@ class Database:
 
     def _save_what_has_no_name(self, db: Db) -> None:
         """The open file was removed, or another was put in its place. This connection may be all that is left of it."""
-        if self._is_spare:
-            return
         if not file.identity(self.path):
             file.put_in_place(self.path, db.backup)
             return
@@ -130,10 +125,13 @@ class Database:
             self._close()
             self.began_empty |= not (self.path.exists() and self.path.stat().st_size)
             try:
-                self._db = file.open_current(self.path, self._migrations)
+                self._db = self._open()
             finally:
                 self._identity, self._log_identity = file.identity(self.path), file.log_identity(self.path)
             return self._db
+
+    def _open(self) -> Db:
+        return file.open_current(self.path, self._migrations)
 
     def _mend(self, damage: DamagedError, salvage: Callable[[Db, Db], Result]) -> tuple[Path, Result] | None:
         outcome: list[Result] = []
@@ -157,3 +155,19 @@ class Database:
                         damaged.execute(statement)
                 file.put_in_place(self.path, fill)
         return aside, outcome[0]
+
+
+class SpareDatabase(Database):
+    """A second connection, for long reads. A file that was removed or replaced is for the first to deal with."""
+
+    def __init__(self, first: Database) -> None:
+        super().__init__(first.path, first._migrations)
+        self._first = first
+
+    def _save_what_has_no_name(self, db: Db) -> None:
+        pass
+
+    def _open(self) -> Db:
+        if self._first._db and file.identity(self.path) != self._first._identity:
+            raise StoreError(f"{self.path} has just been removed or replaced")
+        return super()._open()

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -28,6 +28,7 @@ class _Recovered:
     from_backups: dict[str, int]  # by day
     lost: int
     was_listed: bool  # or else there may have been more than these
+    with_gaps: int = 0
 
     @property
     def is_complete(self) -> bool:
@@ -36,6 +37,7 @@ class _Recovered:
     def __str__(self) -> str:
         parts = [f"{self.whole} whole"]
         parts += [f"{count} as in the backup of {day}" for day, count in self.from_backups.items()]
+        parts += [f"{self.with_gaps} with gaps"] if self.with_gaps else []
         parts += [f"{self.lost} not at all"] if self.lost else []
         return ", ".join(parts) + ("" if self.was_listed else "; there may have been more")
 
@@ -72,11 +74,13 @@ class _Table(Generic[Row]):
                 self._ids.update((row[0], None) for row in damaged.execute(f"SELECT id FROM {name} {way}"))
                 self._is_listed = True
 
-    def copy(self, read: Callable[[Db, str], Row], *sources: Db) -> None:
+    def copy(self, read: Callable[[Db, str], Row], *sources: Db) -> int:
+        before = self._count()
         for source in sources:
             for each in self._missing():
                 with _if_readable(self._fresh):
                     self._add(self._fresh, read(source, each))
+        return self._count() - before
 
     def complete(self, folder: Path, rows_of: Callable[[own.WornBackup], Iterable[tuple[str, Row]]]) -> _Recovered:
         """From the backups, for as long as one may still have something to add."""
@@ -111,6 +115,10 @@ def _add_story(fresh: Db, whole: stories.WholeStory) -> None:
         kept = files.described(fresh, attached) if attached else {}
         attached[:] = [each for each in attached if each in kept]
     stories.add_whole(fresh, whole)
+
+
+def _without_scores(db: Db, story_id: str) -> stories.WholeStory:
+    return stories.whole(db, story_id, with_scores=False)
 
 
 def _add_item(fresh: Db, item: Item) -> None:
@@ -151,8 +159,11 @@ def salvage(path: Path, damaged: Db, fresh: Db, backup_folder: Path) -> str:
 
         (story_table := _Table("stories", damaged, fresh, _add_story)).copy(stories.whole, damaged)
         # A story's text is worth having without its scores.
-        story_table.copy(lambda db, each: stories.whole(db, each, with_scores=False), damaged, plain)
+        story_table.copy(_without_scores, damaged, plain)
         found = story_table.complete(backup_folder, lambda backup: ((it.story.id, it) for it in backup.stories()))
+        plain.text_factory = lambda data: data.decode(errors="replace").replace("\0", "\ufffd")
+        with_gaps = story_table.copy(_without_scores, plain)
+        found = replace(found, with_gaps=with_gaps, lost=found.lost - with_gaps)
     others = {"Library items": items, "Attachments": attachments}
     said = [f"Stories recovered: {found}", *(f"{name}: {it}" for name, it in others.items() if not it.is_complete)]
     return ". ".join(filter(None, [*said, _salvage_preferences(damaged, fresh, backup_folder)]))

@@ -121,6 +121,14 @@ def test_a_database_that_was_emptied_is_told_and_its_backup_is_spared(serving, h
         assert texts(server) == written("old", "worn")
 
 
+def test_a_spoilt_text_that_no_backup_has_is_kept_with_its_gaps(serving, home):
+    spoil(with_a_backup_of_old_and_worn(serving, home), "UPDATE nodes SET text = 'Of' || x'00ff' WHERE number = 3")
+    os.utime(next(home.glob("backups/*.zip")), (0, 0))
+    with serving() as server:
+        assert troubles(server)[0].endswith("2 whole, 1 with gaps")
+        assert texts(server) == written("old", "worn") | {"new": ["Of\ufffd\ufffd"]}
+
+
 def test_a_nul_that_a_client_sends_is_not_taken_for_damage(serving):
     with serving() as server:
         Tab(server).create(add=[node("a\0\0")], title="odd")

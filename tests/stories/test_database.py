@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import sqlite3
+from pathlib import Path
 
 import pytest
 
 from kcpp.stories import preferences
-from kcpp.stories.database import Database
+from kcpp.stories.database import Database, SpareDatabase
 from kcpp.stories.errors import StoreError
 from kcpp.stories.schema import MIGRATIONS
 
@@ -65,6 +66,22 @@ def test_another_file_of_that_name_is_left_alone(tmp_path):
         with pytest.raises(StoreError, match=reason):
             use(path)
         assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("is_replaced", [False, True], ids=["removed", "replaced"])
+def test_a_spare_connection_opens_no_other_file_than_the_first_has(path, tmp_path, is_replaced):
+    async def work():
+        await (first := Database(path)).write(preferences.change, {"theme": "light"})
+        (other.rename if is_replaced else Path.unlink)(path)
+        with pytest.raises(StoreError, match="removed or replaced"):
+            await (spare := SpareDatabase(first)).read(preferences.all_of)
+        await spare.close()
+        await first.read(preferences.all_of)
+        await first.close()
+
+    use(other := tmp_path / "other.sqlite", theme="other")
+    asyncio.run(work())
+    assert use(path) == {"theme": "other" if is_replaced else "light"}
 
 
 def test_a_full_disk_is_named_and_the_write_can_be_repeated(store):

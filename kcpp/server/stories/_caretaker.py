@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kcpp.server.stories._hub import Hub
 from kcpp.stories import backups, retention
-from kcpp.stories.database import Database, Db
+from kcpp.stories.database import Database, Db, SpareDatabase
 from kcpp.stories.errors import DamagedError, StoreError
 from kcpp.stories.salvage import salvage
 
@@ -44,7 +44,7 @@ class Caretaker:
         except StoreError:  # the request that follows reports it
             return
         # On a connection of its own, so that no save waits for it.
-        reader, found = Database(self._database.path, is_spare=True), None
+        reader, found = SpareDatabase(self._database), None
         try:
             await self._notice_an_empty_start()
             await reader.read(backups.back_up_if_due, self._folder)
