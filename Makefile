@@ -13,7 +13,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_INSTALL_MESSAGE=NEV
 	"-DKCPP_LLAMA_PREFIX=$(CURDIR)/$(LLAMA)/prefix" "-DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python"
 # With a file for other machines as the goal, the switches are for that file, and not for the checkout's own build.
 LLAMA_SWITCHES := $(if $(filter binary wheel bench-binary,$(MAKECMDGOALS)),CUDA= HIP= VULKAN=)
-CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h $(shell find llama.cpp/template_hook adapter bench/native release tests/native tests/fuzz -name '*.cpp' -o -name '*.h')
+CPP_FILES := expose.h gpttype_adapter.cpp llama.cpp/cpu_hook/hook.h llama.cpp/amx_barriers.h $(shell find llama.cpp/template_hook adapter bench/native release tests/native tests/fuzz -name '*.cpp' -o -name '*.h')
 UI_FILES := $(shell find kcpp_ui/src kcpp_ui/scripts) kcpp_ui/index.html kcpp_ui/tsconfig.json embd_res/icon.svg
 
 # tests/conftest.py says why threads must not spin for long.
@@ -37,8 +37,8 @@ else
 # One pip at a time in .venv, and one CMake at a time in a tree.
 .venv/.group-lint: | .venv/.group-test
 adapter: | test-tree
-# pytest would crawl beside a compiler. clang-tidy gives way to everything, and takes what time is left over.
-test-python: | sanitized-programs .venv/.group-lint
+# pytest would crawl beside pip. clang-tidy gives way to everything, and takes what time is left over.
+test-python: | .venv/.group-lint
 NICE := nice -n 19
 endif
 
@@ -70,7 +70,7 @@ test-plain: test-programs
 test-sanitized: sanitized-programs
 	$(call run_native_tests,build/sanitized)
 
-test-python: all test-programs .venv/.group-test ## Run pytest, a file at a time on each core; ARGS=... is passed on
+test-python: all test-programs sanitized-programs .venv/.group-test ## Run pytest, a file at a time on each core; ARGS=... is passed on
 	pytest --numprocesses=$(JOBS) --maxprocesses=8 --durations=15 $(ARGS)
 
 lint: lint-python lint-app lint-cpp ## Run the linters and type checkers

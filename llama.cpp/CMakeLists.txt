@@ -32,6 +32,10 @@ set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 add_subdirectory("${LLAMA_CPP_SOURCE}" upstream EXCLUDE_FROM_ALL)
 include(cpu_hook/patch.cmake)
 include(template_hook/patch.cmake)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE "${LLAMA_CPP_SOURCE}/ggml/src/ggml-cpu/amx/mmq.cpp" TARGET_DIRECTORY ggml-base
+                 APPEND PROPERTY COMPILE_OPTIONS "-include${CMAKE_CURRENT_SOURCE_DIR}/amx_barriers.h")
+endif()
 
 # Each of the chat parsers would take seconds only to read the same headers.
 file(GLOB parsers "${LLAMA_CPP_SOURCE}/common/parsers/*.cpp")
