@@ -29,8 +29,8 @@ class Database:
         self._migrations = migrations
         self._thread = ThreadPoolExecutor(1, "stories")
         self._db: Db | None = None
-        self._identity: tuple[int, int] | None = None
-        self._log_identity: tuple[int, int] | None = None
+        self._identity: file.Identity = None
+        self._log_identity: file.Identity = None
         self._kept_aside: list[Path] = []
         self.began_empty = False
         self.on_replaced: Callable[[Path], None] = lambda _kept: None
@@ -124,14 +124,14 @@ class Database:
                 self._save_what_has_no_name(self._db)
             self._close()
             self.began_empty |= not (self.path.exists() and self.path.stat().st_size)
-            try:
-                self._db = self._open()
-            finally:
-                self._identity, self._log_identity = file.identity(self.path), file.log_identity(self.path)
+            self._identity = self._file_to_open()
+            self._db = file.open_current(self.path, self._identity, self._migrations)
+            self._log_identity = file.log_identity(self.path)
             return self._db
 
-    def _open(self) -> Db:
-        return file.open_current(self.path, self._migrations)
+    def _file_to_open(self) -> file.Identity:
+        file.create_if_missing(self.path)
+        return file.identity(self.path)
 
     def _mend(self, damage: DamagedError, salvage: Callable[[Db, Db], Result]) -> tuple[Path, Result] | None:
         outcome: list[Result] = []
@@ -167,7 +167,5 @@ class SpareDatabase(Database):
     def _save_what_has_no_name(self, db: Db) -> None:
         pass
 
-    def _open(self) -> Db:
-        if self._first._db and file.identity(self.path) != self._first._identity:
-            raise StoreError(f"{self.path} has just been removed or replaced")
-        return super()._open()
+    def _file_to_open(self) -> file.Identity:
+        return self._first._identity if self._first._db else file.identity(self.path)

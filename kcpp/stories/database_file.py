@@ -1,10 +1,12 @@
 """Opens the SQLite file, brings it up to date, and puts another in its place. Callers hold `locked`."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -14,6 +16,7 @@ from kcpp.stories.schema import APPLICATION_ID
 
 Db = sqlite3.Connection
 Migrations = Sequence[Sequence[str]]
+Identity = tuple[int, int] | None
 
 _SECONDS_FOR_ANOTHER_PROCESS = 20
 
@@ -32,7 +35,7 @@ def transaction(db: Db, mode: str) -> Iterator[None]:
         yield
 
 
-def identity(path: Path) -> tuple[int, int] | None:
+def identity(path: Path) -> Identity:
     try:
         facts = path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -41,28 +44,45 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 
 def connect(path: Path) -> Db:
-    db = sqlite3.connect(path, timeout=_SECONDS_FOR_ANOTHER_PROCESS, isolation_level=None)
+    """Never makes the file: an empty one would take the place of one that has just been removed."""
+    address = f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
+    db = sqlite3.connect(address, uri=True, timeout=_SECONDS_FOR_ANOTHER_PROCESS, isolation_level=None)
     db.row_factory = sqlite3.Row
     return db
 
 
-def open_current(path: Path, migrations: Migrations) -> Db:
+def create_if_missing(path: Path) -> None:
     if not path.exists():
         remove_log(path)
         path.touch(PRIVATE)
-    db = connect(path)
-    try:
-        if (version := version_of(db, path, migrations)) < len(migrations):
-            if version:
-                put_in_place(name_aside(path, f"version-{version}"), db.backup)
-            migrate(db, path, migrations)
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
-            db.execute(f"PRAGMA {setting}")
-        version_of(db, path, migrations)  # the log's files are made by the first read
-    except BaseException:
-        db.close()
-        raise
+
+
+def _expect(path: Path, expected: Identity) -> None:
+    if identity(path) != expected:
+        raise StoreError(f"{path} has just been removed or replaced")
+
+
+def open_current(path: Path, expected: Identity, migrations: Migrations) -> Db:
+    with contextlib.ExitStack() as on_failure:
+        try:
+            on_failure.callback((db := connect(path)).close)
+            _expect(path, expected)  # before the first read, which would apply the log to another file
+            _make_ready(db, path, migrations)
+        except sqlite3.DatabaseError:
+            _expect(path, expected)  # SQLite blames the disk for that
+            raise
+        on_failure.pop_all()
     return db
+
+
+def _make_ready(db: Db, path: Path, migrations: Migrations) -> None:
+    if (version := version_of(db, path, migrations)) < len(migrations):
+        if version:
+            put_in_place(name_aside(path, f"version-{version}"), db.backup)
+        migrate(db, path, migrations)
+    for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        db.execute(f"PRAGMA {setting}")
+    version_of(db, path, migrations)  # the log's files are made by the first read
 
 
 def version_of(db: Db, path: Path, migrations: Migrations) -> int:
@@ -89,7 +109,7 @@ def _with(path: Path, ending: str) -> Path:
     return path.with_name(path.name + ending)
 
 
-def log_identity(path: Path) -> tuple[int, int] | None:
+def log_identity(path: Path) -> Identity:
     return identity(_with(path, "-wal"))
 
 

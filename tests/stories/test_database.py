@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kcpp.stories import preferences
+from kcpp.stories import database_file, preferences
 from kcpp.stories.database import Database, SpareDatabase
 from kcpp.stories.errors import StoreError
 from kcpp.stories.schema import MIGRATIONS
@@ -68,11 +68,26 @@ def test_another_file_of_that_name_is_left_alone(tmp_path):
         assert path.read_bytes() == before
 
 
+@pytest.fixture
+def just_before(monkeypatch):
+    def arrange(step, fault):
+        def once(*args):
+            monkeypatch.setattr(database_file, step, real)
+            fault()
+            return real(*args)
+
+        real = getattr(database_file, step)
+        monkeypatch.setattr(database_file, step, once)
+
+    return arrange
+
+
+@pytest.mark.parametrize("step", ["open_current", "connect", "version_of"])
 @pytest.mark.parametrize("is_replaced", [False, True], ids=["removed", "replaced"])
-def test_a_spare_connection_opens_no_other_file_than_the_first_has(path, tmp_path, is_replaced):
+def test_a_file_that_goes_while_the_spare_opens_it_is_left_to_the_first(path, tmp_path, just_before, step, is_replaced):
     async def work():
         await (first := Database(path)).write(preferences.change, {"theme": "light"})
-        (other.rename if is_replaced else Path.unlink)(path)
+        just_before(step, lambda: (other.rename if is_replaced else Path.unlink)(path))
         with pytest.raises(StoreError, match="removed or replaced"):
             await (spare := SpareDatabase(first)).read(preferences.all_of)
         await spare.close()
@@ -82,6 +97,23 @@ def test_a_spare_connection_opens_no_other_file_than_the_first_has(path, tmp_pat
     use(other := tmp_path / "other.sqlite", theme="other")
     asyncio.run(work())
     assert use(path) == {"theme": "other" if is_replaced else "light"}
+
+
+def test_a_file_that_is_removed_as_it_is_opened_comes_back(path, monkeypatch):
+    def open_and_remove(*args):
+        monkeypatch.undo()
+        db = database_file.open_current(*args)
+        path.unlink()
+        return db
+
+    monkeypatch.setattr(database_file, "open_current", open_and_remove)
+    use(path, font="serif")
+    assert use(path) == {"theme": "dark", "font": "serif"}
+
+
+def test_the_folder_may_have_any_name(tmp_path):
+    use(path := tmp_path / "50%20 é #1" / "stories.sqlite", theme="dark")
+    assert (use(path), path.stat().st_size > 0) == ({"theme": "dark"}, True)
 
 
 def test_a_full_disk_is_named_and_the_write_can_be_repeated(store):
