@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -104,6 +105,34 @@ def test_a_file_put_in_place_under_a_running_server_is_taken_and_the_old_one_kep
     (home / "stories.replaced.sqlite").rename(home / "stories.sqlite")
     with serving() as server:
         assert texts(server) == written("replaced")
+
+
+@pytest.fixture
+def hangups():
+    """Sets what the next server inherits. The tests themselves may run under nohup."""
+    before = signal.getsignal(signal.SIGHUP)
+    yield lambda action: signal.signal(signal.SIGHUP, action)
+    signal.signal(signal.SIGHUP, before)
+
+
+def test_closing_the_terminal_leaves_every_story_in_the_one_file(serving, home, hangups):
+    hangups(signal.SIG_DFL)
+    with serving() as server:
+        write(server, "kept")
+        server.process.send_signal(signal.SIGHUP)
+        server.process.send_signal(signal.SIGHUP)
+        assert server.process.wait(30) == 0
+    assert not (home / "stories.sqlite-wal").exists()
+    with serving() as server:
+        assert texts(server) == written("kept")
+
+
+def test_under_nohup_the_server_outlives_its_terminal(serving, hangups):
+    hangups(signal.SIG_IGN)
+    with serving() as server:
+        server.process.send_signal(signal.SIGHUP)
+        write(server, "kept")
+        assert texts(server) == written("kept")
 
 
 @REMOVALS
