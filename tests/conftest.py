@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -28,6 +29,14 @@ def _no_display(monkeypatch):
     """Or kcpp without a model would open its launcher on the developer's screen."""
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def hangups():
+    """Sets what the next program inherits. The tests themselves may run under nohup."""
+    before = signal.getsignal(signal.SIGHUP)
+    yield lambda action: signal.signal(signal.SIGHUP, action)
+    signal.signal(signal.SIGHUP, before)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -107,14 +108,6 @@ def test_a_file_put_in_place_under_a_running_server_is_taken_and_the_old_one_kep
         assert texts(server) == written("replaced")
 
 
-@pytest.fixture
-def hangups():
-    """Sets what the next server inherits. The tests themselves may run under nohup."""
-    before = signal.getsignal(signal.SIGHUP)
-    yield lambda action: signal.signal(signal.SIGHUP, action)
-    signal.signal(signal.SIGHUP, before)
-
-
 def test_closing_the_terminal_leaves_every_story_in_the_one_file(serving, home, hangups):
     hangups(signal.SIG_DFL)
     with serving() as server:
@@ -131,6 +124,8 @@ def test_under_nohup_the_server_outlives_its_terminal(serving, hangups):
     hangups(signal.SIG_IGN)
     with serving() as server:
         server.process.send_signal(signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):  # a server that is stopping still answers for a moment
+            server.process.wait(3)
         write(server, "kept")
         assert texts(server) == written("kept")
 

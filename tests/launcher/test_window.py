@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 
@@ -26,6 +27,23 @@ def test_a_dropped_model_launches_at_once_and_a_killed_launcher_leaves_nothing_r
         children = launcher.children()
         launcher.process.kill()
         wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_it_ends_with_its_terminal(display, home, hangups):
+    hangups(signal.SIG_DFL)
+    with contextlib.closing(Launcher(KCPP, display, home, environment(scripted=True))) as launcher:
+        launcher.wait_for_colour(IN_THE_FIRST_ROW, theme.ACCENT_WASH[0])
+        launcher.process.send_signal(signal.SIGHUP)
+        assert launcher.process.wait(120) == 0
+
+
+def test_under_nohup_it_outlives_its_terminal(display, home, hangups):
+    hangups(signal.SIG_IGN)
+    with contextlib.closing(Launcher(KCPP, display, home, environment(scripted=True))) as launcher:
+        launcher.wait_for_colour(IN_THE_FIRST_ROW, theme.ACCENT_WASH[0])
+        launcher.process.send_signal(signal.SIGHUP)
+        launcher.press("ctrl+o")
+        launcher.wait(lambda: launcher.xdotool("search", "--onlyvisible", "--name", "Open a model"))
 
 
 def test_it_ends_when_asked_although_a_file_dialog_is_open(display, home):

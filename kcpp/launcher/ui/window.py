@@ -47,8 +47,8 @@ class Window(ctk.CTk):
             self._greeting.destroy()
 
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            if hasattr(signal, name):
-                signal.signal(getattr(signal, name), lambda *_: self.quit())
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+                signal.signal(number, lambda *_: self.quit())
         self.update()
         Background(self).run(
             lambda: importlib.import_module("kcpp.launcher.ui.workspace"), furnish, self._greeting.show
